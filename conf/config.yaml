@@ -10,22 +10,37 @@ defaults:
   - backup: max
   - optimizer: adam
   - replay: uniform
-  - agent: dqn
+  - features: null
+  - agent: swift
+  - scale: paper
+  - optional schedule: ${scale}/${agent}
+  - optional support: ${scale}/${head}
   - env: breakout
+  - launcher: null
+  - sweeper: null
   - override hydra/job_logging: none
 
 seed: 0
 minutes: null   # a wall-clock budget, besides the recipe's `steps`
 threads: null   # null takes the cores that this process may use
 device: auto
+precision: float32  # bfloat16, or auto: bfloat16 where the hardware has it
 name: null      # gives stable folders under runs/NAME/
 run_dir: null   # or this exact folder
 
 network:
-  dueling: false
+  dueling: false  # true, or shared: both streams use one hidden layer
+  input: scaled  # centred subtracts the usual observation; motion also shows a stack as its changes
   noisy: 0.0      # the initial noise of the dense layers; 0 is none
-  norm: none      # none, layer or spectral
+  norm: none      # none, layer, hidden (layer, on the hidden layer alone) or spectral
+  activation: relu  # or tanh, in the dense layers
   init: uniform   # uniform or he
+
+agent:
+  temperature: 0.0  # above 0, the action that is not random is drawn from softmax(Q / temperature)
+  epsilon:
+    exponential: false
+    hold_steps: 1   # above 1, a random action may be repeated for up to this many steps
 
 # Runs keep their own folders and logs.
 hydra:

@@ -1,5 +1,6 @@
 """The data that passes between environments, agents and replay."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,23 +10,8 @@ from torch import Tensor
 # What `state_dict` returns: nested dictionaries and lists of arrays, tensors and JSON values.
 State = dict[str, Any]
 
-
-@dataclass(frozen=True)
-class Spaces:
-    """What one environment shows and accepts."""
-
-    shape: tuple[int, ...]
-    dtype: str
-    num_actions: int
-    stacked: bool = False  # the first axis holds the latest frames, with zeros before a game's first
-
-    @property
-    def frame_shape(self) -> tuple[int, ...]:
-        return self.shape[1:] if self.stacked else self.shape
-
-    @property
-    def is_image(self) -> bool:
-        return len(self.frame_shape) in (2, 3)
+# From a batch of observations to their Q-values: [batch, actions].
+Values = Callable[[np.ndarray], np.ndarray]
 
 
 class Transition(NamedTuple):
@@ -52,6 +38,30 @@ class Batch(NamedTuple):
     next_observation: Tensor
     next_mask: Tensor
     weight: Tensor  # corrects the bias of non-uniform sampling
+
+
+class Dynamics(NamedTuple):
+    """A finite decision process, with a row for each outcome of each action in each state."""
+
+    pair: np.ndarray  # state * actions + action
+    probability: np.ndarray
+    next_state: np.ndarray
+    reward: np.ndarray
+    terminal: np.ndarray
+    shape: tuple[int, int]  # states, actions
+
+    def reachable(self) -> np.ndarray:
+        """The states in which a game can go on after a move from another state. Only they are ever learned."""
+        moved = ~self.terminal & (self.next_state != self.pair // self.shape[1])
+        return np.unique(self.next_state[moved]) if moved.any() else np.arange(self.shape[0])
+
+
+class Phi(NamedTuple):
+    """Sparse features φ(s, a) of every action: Q = offset + Σ weights[index] * value."""
+
+    index: np.ndarray  # [batch, actions, features that are present]
+    value: np.ndarray  # the same shape
+    offset: np.ndarray | None = None  # [batch, actions]: the part of Q that is known, and so not learned
 
 
 @dataclass

@@ -63,7 +63,7 @@ def collect(envs: Environments, agent: Agent, steps: int) -> Iterator[Transition
 def update(agent: ReplayAgent, batch: Batch) -> torch.Tensor:
     """One update on a given batch. Returns the priorities."""
     priorities = agent.find_gradients(batch, lambda: agent.target.network(batch.next_observation))
-    agent.learner.apply_gradients()
+    agent.learner.apply_gradients(agent.steps)
     return priorities
 
 

@@ -20,7 +20,8 @@ from dqn.training.loop import play
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
-RECIPES = sorted(file.stem for file in (CONF / "agent").glob("*.yaml"))
+CLASSIC = ["lambda_pi", "linear", "q_iteration", "tabular"]
+RECIPES = sorted({file.stem for file in (CONF / "agent").glob("*.yaml")} - set(CLASSIC))
 
 
 class Counting(gym.Env):
@@ -126,7 +127,29 @@ class Catch(gym.Env):
         return cells.repeat(8, 0).repeat(8, 1)
 
 
-for _env in (Counting, Chain, Lottery, Forgetful, Faulty, Catch):
+class Mixed(gym.Env):
+    """A picture, numbers and categories. Each step pays 1 if the action's signs match the lamp and the switch."""
+
+    observation_space = gym.spaces.Dict(
+        lamp=gym.spaces.Box(0, 255, (12, 10, 3), np.uint8),
+        panel=gym.spaces.Tuple([gym.spaces.Discrete(2, start=5), gym.spaces.Box(-1, 1, (2,))]),
+    )
+    action_space = gym.spaces.Box(-1, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bits, lamp = self.np_random.integers(2, size=2), np.zeros((12, 10, 3), np.uint8)
+        lamp[2:6, 3:7, self.bits[0]] = 255
+        noise = self.np_random.uniform(-1, 1, 2).astype(np.float32)
+        return {"lamp": lamp, "panel": (5 + self.bits[1], noise)}, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        reward = float(np.array_equal(action > 0, self.bits))
+        return self.reset()[0], reward, True, False, {}
+
+
+for _env in (Mixed, Counting, Chain, Lottery, Forgetful, Faulty, Catch):
     gym.register(f"{_env.__name__}-v0", _env, disable_env_checker=True)
 
 
@@ -134,6 +157,8 @@ def small(recipe="dqn", env="CartPole-v1"):
     """Overrides that shrink a recipe until a few hundred steps use all of its parts."""
     common = [f"agent={recipe}", "env=gym", f"env.id={env}", "network.torso.widths=[16]", "network.hidden=16"]
     common += [
+        "scale=paper",
+        "log.clip_steps=0",
         "num_envs=4",
         "agent.batch_size=8",
         "agent.epsilon.decay_steps=200",
@@ -142,6 +167,8 @@ def small(recipe="dqn", env="CartPole-v1"):
     ]
     if recipe == "pqn":
         return [*common, "agent.horizon=7"]
+    if recipe == "online":
+        return [*common, "agent.batch_size=4"]
     replay = ["agent.warmup_steps=100", "agent.replay.capacity=150", "agent.update_every_steps=8"]
     return [*common, *replay, "agent.target.every_steps=50"]
 
@@ -158,6 +185,7 @@ SMALL_ATARI = [
     "agent.update_every_steps=16",
     "agent.epsilon.decay_steps=2000",
     "eval.episodes=0",
+    "log.clip_steps=0",
 ]
 
 
@@ -185,7 +213,7 @@ def drive(envs, agent, steps):
 def update(agent, batch):
     """One update on a given batch. Returns the priorities."""
     priorities = agent.find_gradients(batch, lambda: agent.target.network(batch.next_observation))
-    agent.learner.apply_gradients()
+    agent.learner.apply_gradients(agent.steps)
     return priorities
 
 

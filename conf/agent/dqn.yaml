@@ -7,6 +7,7 @@ num_envs: 8
 agent:
   kind: replay
   lr: 1.0e-4
+  lr_decay_steps: null  # or T, for a rate of lr / (1 + step / T)
   gamma: 0.99
   batch_size: 32
   max_grad_norm: 10.0
@@ -22,4 +23,3 @@ agent:
     start: 1.0
     end: 0.01
     decay_steps: 1_000_000  # counted from the end of warm-up
-    exponential: false

@@ -15,6 +15,7 @@ network:
 agent:
   kind: rollout
   lr: 2.5e-4
+  lr_decay_steps: null
   gamma: 0.99
   batch_size: 128
   max_grad_norm: 10.0
@@ -25,6 +26,5 @@ agent:
     start: 1.0
     end: 0.001
     decay_steps: 5_000_000
-    exponential: false
 eval:
   epsilon: 0.0

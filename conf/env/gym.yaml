@@ -1,9 +1,11 @@
 # @package _global_
-# Any Gymnasium environment with Box observations and Discrete actions: env=gym env.id=Acrobot-v1
+# Any Gymnasium environment: env=gym env.id=Acrobot-v1
 defaults:
   - override /protocol: null
   - override /wrappers: plain
-  - override /network: mlp
+  - override /network: auto
+  - override /agent: control
+  - override /scale: small
 
 env:
   kind: gym

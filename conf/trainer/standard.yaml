@@ -8,3 +8,4 @@ checkpoint:
   keep_when_finished: true  # false frees the disk, but the run can then not be extended
 log:
   every_steps: 1_000
+  clip_steps: 300  # of the gameplay clip that ends a run; 0 is none

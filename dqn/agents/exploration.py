@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from dqn.networks.q_network import QNetwork
+from dqn.experience import State
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,58 @@ class EpsilonSchedule:
         return self.end + (self.start - self.end) * gap
 
 
-def q_values(network: QNetwork, observation: np.ndarray) -> np.ndarray:
-    return network.q_values(torch.from_numpy(observation).to(network.device)).cpu().numpy()
+class Explorer:
+    """With probability ε a uniformly drawn legal action. Otherwise the best, or one from a softmax of Q.
+
+    With `hold_steps` above 1, a random action is repeated n times, where P(n) ∝ 1 / n² (Dabney et al. 2021).
+    Dithering cancels itself out, and repeating gets somewhere.
+    """
+
+    def __init__(
+        self,
+        epsilon: EpsilonSchedule,
+        rng: np.random.Generator,
+        temperature: float = 0.0,
+        hold_steps: int = 1,
+    ) -> None:
+        self.epsilon, self.rng, self._temperature = epsilon, rng, temperature
+        self._durations = np.cumsum(np.arange(1, hold_steps + 1) ** -2.0)
+        self._held: np.ndarray | None = None  # each environment's action, and the steps that it has left
+
+    def choose(self, q: np.ndarray, mask: np.ndarray, steps_since_warmup: int) -> np.ndarray:
+        if self._temperature:  # the largest of Q / T plus Gumbel noise is a draw from the softmax
+            q = q + self._temperature * self.rng.gumbel(size=q.shape)
+        action, explored = epsilon_greedy(q, mask, self.epsilon(steps_since_warmup), self.rng)
+        return self._hold(action, explored, mask) if len(self._durations) > 1 else action
+
+    def state_dict(self) -> State:
+        return {"rng": self.rng.bit_generator.state, "held": self._held}
+
+    def load_state_dict(self, state: State) -> None:
+        self.rng.bit_generator.state, self._held = state["rng"], state.get("held")
+
+    def _hold(self, action: np.ndarray, explored: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        held, left = np.zeros((2, len(action)), np.int64) if self._held is None else self._held
+        holding = (left > 0) & mask[np.arange(len(action)), held]
+        drawn = self._durations.searchsorted(self.rng.random(len(action)) * self._durations[-1])
+        action = np.where(holding, held, action)
+        self._held = np.array([action, np.where(holding, left - 1, drawn * explored)])
+        return action
 
 
 def greedy(q: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.where(mask, q, -np.inf).argmax(axis=1)
 
 
-def epsilon_greedy(q: np.ndarray, mask: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:
-    """With probability ε a uniformly drawn legal action, and otherwise the best legal one."""
+def best_value(q: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The value of the best legal action, or zero in a final state that has none."""
+    best = np.where(mask, q, -np.inf).max(axis=1)
+    return np.where(best == -np.inf, 0, best)
+
+
+def epsilon_greedy(
+    q: np.ndarray, mask: np.ndarray, epsilon: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The actions, and which of them are random."""
     explore = rng.random((len(mask), 1)) < epsilon
-    return greedy(np.where(explore, rng.random(mask.shape), q), mask)
+    return greedy(np.where(explore, rng.random(mask.shape), q), mask), explore[:, 0]

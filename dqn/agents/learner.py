@@ -1,19 +1,21 @@
 """The learner: gradient descent on a network, shared by every neural agent."""
 
-import math
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from dqn.agents.step_size import StepSize
 from dqn.errors import DivergedError
 from dqn.experience import State
 from dqn.networks.heads import Loss, Prediction
+from dqn.networks.layers import is_modeless
 from dqn.networks.q_network import QNetwork
 from dqn.runtime import kernels
 
-STATISTICS = ("train/loss", "train/q_mean", "train/q_max", "train/gradient_norm")
+RECORDS_KEPT = 256
 
 
 class Learner:
@@ -21,53 +23,68 @@ class Learner:
         self,
         network: QNetwork,
         optimizer: torch.optim.Optimizer,
+        step_size: StepSize,
         max_grad_norm: float | None,
         rng: np.random.Generator,
     ) -> None:
         self.network, self.updates = network, 0
         self._rng = network.noise.rng = rng
-        self._optimizer, self._max_grad_norm = optimizer, max_grad_norm
+        self._optimizer, self._step_size, self._max_grad_norm = optimizer, step_size, max_grad_norm
         self._parameters = list(network.parameters())
-        # Summed on the device and read now and then, since a read makes a GPU wait.
-        self._sums = torch.zeros(len(STATISTICS), device=network.device)
-        self._summed = 0
+        # Users' own layers and spectral normalisation have a training mode. Switching takes a while.
+        self._has_modes = not all(map(is_modeless, network.modules()))
+        # Kept on the device and read now and then, since a read makes a GPU wait.
+        self._losses: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
+        self._norms: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
+        self._latest: tuple[Tensor, Tensor, Callable[[], Tensor]] | None = None
 
     def find_gradients(
         self, observation: Tensor, judge: Callable[[Prediction], Loss], weight: Tensor
     ) -> Tensor:
         """Of the weighted mean of the losses that `judge` finds. Returns each sample's priority."""
-        self.network.train()
-        prediction = self.network(observation)
-        self.network.eval()
+        prediction = self._predict(observation)
         losses, priorities = judge(prediction)
         loss = (weight * losses).mean()
 
         for parameter in self._parameters:
             parameter.grad = None
         kernels.backward(loss)
-        q = prediction.q.detach()
-        self._sums[:3] += torch.stack([loss.detach(), q.mean(), q.amax(1).mean()])
+        self._losses.append(loss.detach())
         return priorities.detach()
 
-    def apply_gradients(self) -> None:
-        norm = torch.nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None])
+    def apply_gradients(self, step: int) -> None:
+        gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+        norm = kernels.total_norm(gradients)
         # A CPU can look at the norm for free, and then mostly spares itself a pass over the gradients.
-        if self._max_grad_norm and not (norm.is_cpu and norm < self._max_grad_norm):
+        if self._max_grad_norm and not (norm.is_cpu and norm.item() < self._max_grad_norm):
             torch.nn.utils.clip_grads_with_norm_(self._parameters, self._max_grad_norm, norm)
+        if self._step_size.decay_steps:
+            for group in self._optimizer.param_groups:
+                group["lr"] = self._step_size(step)
         self._optimizer.step()
         self.updates += 1
-        self._sums[3] += norm
-        self._summed += 1
+        self._norms.append(norm)
+
+    def note(self, prediction: Prediction, action: Tensor, target: Callable[[], Tensor]) -> None:
+        """Keep a batch's values for the dashboard. The target is computed only if it is shown."""
+        self._latest = prediction.q.detach(), action, target
 
     def take_statistics(self) -> dict[str, float]:
-        """Means over the updates since the last call."""
-        if not self._summed:
+        """The mean loss and gradient norm since the last call, and the latest batch's values."""
+        if not self._norms or not self._latest:
             return {}
         self._check_loss()
-        means = dict(zip(STATISTICS, (self._sums / self._summed).tolist(), strict=True))
-        self._sums.zero_()
-        self._summed = 0
-        return means
+        q, action, target = self._latest
+        statistics = {
+            "train/loss": torch.stack(list(self._losses)),
+            "train/gradient_norm": torch.stack(list(self._norms)),
+            "train/q_mean": q,
+            "train/q_max": q.amax(1),
+            "train/td_error": (target() - q.gather(1, action[:, None])[:, 0]).abs(),
+        }
+        self._losses.clear()
+        self._norms.clear()
+        return {tag: values.mean().item() for tag, values in statistics.items()}
 
     def check_finite(self) -> None:
         self._check_loss()
@@ -96,6 +113,30 @@ class Learner:
                     values[name] = torch.empty_like(parameter).copy_(value)
         self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": moments})
 
+    def _predict(self, observation: Tensor) -> Prediction:
+        if not self._has_modes:
+            return self.network(observation)
+        prediction = self.network.train()(observation)
+        self.network.eval()
+        return prediction
+
     def _check_loss(self) -> None:
-        if not math.isfinite(self._sums.sum()):
+        if self._losses and not torch.stack([*self._losses, *self._norms]).isfinite().all():
             raise DivergedError("The loss is not finite.")
+
+
+class NeuralAgent:
+    """What every agent with a learner says of itself."""
+
+    learner: Learner
+
+    @property
+    def model(self) -> QNetwork:
+        return self.learner.network
+
+    @property
+    def updates(self) -> int:
+        return self.learner.updates
+
+    def check_finite(self) -> None:
+        self.learner.check_finite()

@@ -8,23 +8,24 @@ import numpy as np
 from torch import Tensor
 
 from dqn.agents.backups import Backup
-from dqn.agents.exploration import EpsilonSchedule, epsilon_greedy, q_values
-from dqn.agents.learner import Learner
+from dqn.agents.exploration import Explorer
+from dqn.agents.learner import Learner, NeuralAgent
 from dqn.agents.lookahead import Lookahead
 from dqn.agents.target_network import TargetNetwork
 from dqn.experience import Batch, State, Transition
 from dqn.networks.heads import Loss, Prediction, Target
 from dqn.replay.buffer import ReplayBuffer
 
+CALIBRATION_SAMPLES = 512
+
 
 @dataclass
-class ReplayAgent:
+class ReplayAgent(NeuralAgent):
     learner: Learner
     target: TargetNetwork
     replay: ReplayBuffer
     backup: Backup
-    epsilon: EpsilonSchedule
-    rng: np.random.Generator
+    explorer: Explorer
     batch_size: int
     warmup_steps: int
     update_every_steps: float
@@ -35,10 +36,14 @@ class ReplayAgent:
         self.warmup_steps = max(self.warmup_steps, self.replay.steps_until_ready)
 
     def act(self, observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        epsilon = self.epsilon(self.steps - self.warmup_steps)
+        since_warmup = self.steps - self.warmup_steps
         self.steps += len(observation)
-        q = q_values(self.learner.network, observation) if epsilon < 1 else np.zeros(mask.shape)
-        return epsilon_greedy(q, mask, epsilon, self.rng)
+        q = (
+            self.model.q_array(observation)
+            if self.explorer.epsilon(since_warmup) < 1
+            else np.zeros(mask.shape)
+        )
+        return self.explorer.choose(q, mask, since_warmup)
 
     def learn_while_waiting(self) -> None:
         while self._step_of(self.learner.updates + 1) <= self.steps:
@@ -49,7 +54,7 @@ class ReplayAgent:
             # A sync must see this update's weights. Otherwise the next batch need not wait for them.
             update = self.learner.updates + 2
             self._upcoming = None if self.target.is_due(self._step_of(update)) else self._look_ahead(update)
-            self.learner.apply_gradients()
+            self.learner.apply_gradients(self._step_of(update - 1))
 
     def find_gradients(self, batch: Batch, wait_for_target: Callable[[], Prediction]) -> Tensor:
         """Of the loss between Q(s, a) and its backed-up target. Returns each sample's priority."""
@@ -59,6 +64,7 @@ class ReplayAgent:
             following = wait_for_target()
             reward, weights = self.backup(batch, following.q, online.q_values, self.target.network.q_values)
             target = Target(reward, batch.discount, weights, following)
+            self.learner.note(prediction, batch.action, target.mean)
             return online.head.loss(prediction, batch.action, target)
 
         return self.learner.find_gradients(batch.observation, judge, batch.weight)
@@ -72,8 +78,8 @@ class ReplayAgent:
         self.replay.cut()
 
     def metrics(self) -> dict[str, float]:
-        return {
-            "train/epsilon": self.epsilon(self.steps - self.warmup_steps),
+        return self.learner.take_statistics() | {
+            "train/epsilon": self.explorer.epsilon(self.steps - self.warmup_steps),
             "replay/transitions": len(self.replay),
             "replay/megabytes": self.replay.nbytes / 1e6,
         }
@@ -82,14 +88,15 @@ class ReplayAgent:
         return {
             "upcoming": self._upcoming and self._upcoming.state_dict(),  # first: it waits for the second lane
             "steps": self.steps,
-            "rng": self.rng.bit_generator.state,
+            **self.explorer.state_dict(),
             "learner": self.learner.state_dict(),
             "target": self.target.state_dict(),
             "replay": self.replay.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
-        self.steps, self.rng.bit_generator.state = state["steps"], state["rng"]
+        self.steps = state["steps"]
+        self.explorer.load_state_dict(state)
         self.learner.load_state_dict(state["learner"])
         self.target.load_state_dict(state["target"])
         self.replay.load_state_dict(state["replay"])
@@ -101,5 +108,11 @@ class ReplayAgent:
         return math.ceil(self.warmup_steps + update * self.update_every_steps)
 
     def _look_ahead(self, update: int) -> Lookahead:
-        self.target.catch_up(step := self._step_of(update))
+        step, online = self._step_of(update), self.learner.network
+        if update == 1:
+            online.calibrate(
+                lambda: self.replay.sample(CALIBRATION_SAMPLES, step, online.device)[1].observation
+            )
+            self.target.copy_buffers()
+        self.target.catch_up(step)
         return Lookahead.start(self.replay, self.target.network, self.batch_size, step)

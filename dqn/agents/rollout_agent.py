@@ -1,4 +1,4 @@
-"""Q(λ) over parallel environments, with no replay and no target network (Gallici et al. 2025)."""
+"""Q(λ) over parallel environments, with no replay (Gallici et al. 2025). A horizon of 1 is online Q-learning."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -6,22 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dqn.agents.exploration import EpsilonSchedule, epsilon_greedy, q_values
-from dqn.agents.learner import Learner
+from dqn.agents.exploration import Explorer, best_value
+from dqn.agents.learner import Learner, NeuralAgent
+from dqn.agents.returns import lambda_returns
+from dqn.agents.target_network import TargetNetwork
 from dqn.experience import State, Transition
 from dqn.networks.heads import Loss, Prediction, Scalar
-
-
-def lambda_returns(
-    reward: np.ndarray, discount: np.ndarray, next_value: np.ndarray, ended: np.ndarray, trace_decay: float
-) -> np.ndarray:
-    """Peng's Q(λ): G = r + γ ((1 - λ) max Q(s') + λ G'). All arrays are [time, environments]."""
-    returns = np.empty_like(reward)
-    following = next_value[-1]
-    for t in reversed(range(len(reward))):
-        trace = trace_decay * ~ended[t]
-        following = returns[t] = reward[t] + discount[t] * ((1 - trace) * next_value[t] + trace * following)
-    return returns
 
 
 class Moment(NamedTuple):
@@ -36,10 +26,10 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class RolloutAgent:
+class RolloutAgent(NeuralAgent):
     learner: Learner
-    epsilon: EpsilonSchedule
-    rng: np.random.Generator
+    target: TargetNetwork | None
+    explorer: Explorer
     gamma: float
     trace_decay: float
     horizon: int
@@ -49,13 +39,13 @@ class RolloutAgent:
     _rollout: list[Moment] = field(default_factory=list)
 
     def act(self, observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        q = q_values(self.learner.network, observation)
-        if self._rollout:  # these observations are the last step's outcome, wherever its game went on
+        q = self.model.q_array(observation)
+        if self._rollout and not self.target:  # these are the last step's outcome, wherever its game went on
             last = self._rollout[-1]
-            np.copyto(last.next_value, _best(q, mask), where=~last.ended)
-        epsilon = self.epsilon(self.steps)
+            np.copyto(last.next_value, best_value(q, mask), where=~last.ended)
+        action = self.explorer.choose(q, mask, self.steps)
         self.steps += len(observation)
-        return epsilon_greedy(q, mask, epsilon, self.rng)
+        return action
 
     def learn_while_waiting(self) -> None:
         """A rollout is learned from when its last outcome arrives."""
@@ -63,9 +53,10 @@ class RolloutAgent:
     def observe(self, transition: Transition) -> None:
         complete = len(self._rollout) + 1 == self.horizon
         next_value = np.zeros_like(transition.reward)
-        if (unseen := transition.ended | complete).any():  # `act` values the rest
-            q = q_values(self.learner.network, transition.next_observation[unseen])
-            next_value[unseen] = _best(q, transition.next_mask[unseen])
+        if (unseen := transition.ended | (complete or bool(self.target))).any():  # `act` values the rest
+            network = self.target.network if self.target else self.model
+            q = network.q_array(transition.next_observation[unseen])
+            next_value[unseen] = best_value(q, transition.next_mask[unseen])
         discount = np.float32(self.gamma) * ~transition.terminal
         self._rollout.append(
             Moment(
@@ -79,23 +70,29 @@ class RolloutAgent:
         )
         if complete:
             self._learn()
+        if self.target:
+            self.target.catch_up(self.steps)
 
     def cut(self) -> None:
         self._rollout = []
 
     def metrics(self) -> dict[str, float]:
-        return {"train/epsilon": self.epsilon(self.steps)}
+        return self.learner.take_statistics() | {"train/epsilon": self.explorer.epsilon(self.steps)}
 
     def state_dict(self) -> State:
         return {
             "steps": self.steps,
-            "rng": self.rng.bit_generator.state,
+            **self.explorer.state_dict(),
+            "target": self.target and self.target.state_dict(),
             "learner": self.learner.state_dict(),
             "rollout": [list(moment) for moment in self._rollout],
         }
 
     def load_state_dict(self, state: State) -> None:
-        self.steps, self.rng.bit_generator.state = state["steps"], state["rng"]
+        self.steps = state["steps"]
+        self.explorer.load_state_dict(state)
+        if self.target:
+            self.target.load_state_dict(state["target"])
         self.learner.load_state_dict(state["learner"])
         self._rollout = [Moment(*moment) for moment in state["rollout"]]
 
@@ -109,8 +106,14 @@ class RolloutAgent:
             torch.from_numpy(array).flatten(0, 1).to(self.learner.network.device)
             for array in (rollout.observation, rollout.action, returns)
         ]
+        if not self.learner.updates:
+            self.model.calibrate(lambda: samples[0])
+            if self.target:
+                self.target.copy_buffers()
         for _ in range(self.epochs):
-            for chosen in torch.from_numpy(self.rng.permutation(returns.size)).split(self.batch_size):
+            for chosen in torch.from_numpy(self.explorer.rng.permutation(returns.size)).split(
+                self.batch_size
+            ):
                 self._update(*(column[chosen] for column in samples))
 
     def _update(self, observation: torch.Tensor, action: torch.Tensor, returns: torch.Tensor) -> None:
@@ -118,12 +121,8 @@ class RolloutAgent:
         assert isinstance(head, Scalar)
 
         def judge(prediction: Prediction) -> Loss:
+            self.learner.note(prediction, action, lambda: returns)
             return head.regress(prediction.of(action)[:, 0], returns)
 
         self.learner.find_gradients(observation, judge, torch.ones_like(returns))
-        self.learner.apply_gradients()
-
-
-def _best(q: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The value of the best legal action, or zero in a final state that has none."""
-    return np.where(mask.any(axis=1), np.where(mask, q, -np.inf).max(axis=1), 0)
+        self.learner.apply_gradients(self.steps)

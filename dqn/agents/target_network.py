@@ -31,6 +31,9 @@ class TargetNetwork:
         share = 1 - (1 - self._tau) ** due
         for ours, theirs in zip(self.network.parameters(), self._online.parameters(), strict=True):
             ours.lerp_(theirs, share)
+        self.copy_buffers()
+
+    def copy_buffers(self) -> None:
         for buffer, source in zip(self.network.buffers(), self._online.buffers(), strict=True):
             buffer.copy_(source)
 

@@ -1,23 +1,20 @@
 """Builds a run from its config, claims its folder, and hands it to the trainer."""
 
 import math
-import platform
-import shlex
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from importlib import metadata
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from dqn.agents.agent import Agent
-from dqn.api import model_file
 from dqn.api.memory import check_memory
-from dqn.api.scoring import score
+from dqn.api.plan import make_plan
 from dqn.config.experiment import Experiment
-from dqn.config.tree import named_code
 from dqn.config.validation import validate
+from dqn.envs.environments import Environments
 from dqn.errors import UserError
 from dqn.runs.checkpoint import load_checkpoint
 from dqn.runs.files import damaged
@@ -25,32 +22,59 @@ from dqn.runs.folder import Run
 from dqn.runtime.device import choose_device
 from dqn.runtime.limits import available_cores
 from dqn.runtime.threads import cpu_threads
-from dqn.training.console import program
-from dqn.training.trainer import Plan, Trainer
+from dqn.training.trainer import Trainer
 
-PACKAGES = ("dqn", "torch", "numpy", "gymnasium", "ale-py", "hydra-core")
+SMALL_UPDATE_BYTES = 8_000_000  # below this, two lanes would only wait for Python's lock
 
 
-def launch(experiment: Experiment, run: Run) -> Run:
+@dataclass(frozen=True)
+class Share:
+    """A job's part of the machine: it has place `index` among `jobs` that run at once."""
+
+    index: int = 0
+    jobs: int = 1
+    memory_bytes: float = math.inf
+
+    def threads(self, experiment: Experiment) -> int:
+        return experiment.threads or max(available_cores() // self.jobs, 1)
+
+    def device(self, experiment: Experiment) -> torch.device:
+        device = choose_device(
+            experiment.device if experiment.is_neural or experiment.device != "auto" else "cpu"
+        )
+        if device.type == "cuda" and device.index is None:
+            return torch.device("cuda", self.index % torch.cuda.device_count())
+        return device
+
+
+@contextmanager
+def built(experiment: Experiment, share: Share) -> Iterator[tuple[Environments, Agent]]:
+    """The environments and the agent of a config, with the threads set up for them."""
+    device, threads = share.device(experiment), share.threads(experiment)
+    with ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        with cpu_threads(1, device):
+            is_small = check_memory(experiment, device, share.memory_bytes) < SMALL_UPDATE_BYTES
+        stack.enter_context(cpu_threads(1 if is_small else threads, device))
+        env_rng, agent_rng = np.random.default_rng(experiment.seed).spawn(2)
+        envs = stack.enter_context(closing(experiment.make_envs(experiment.num_envs, env_rng, threads)))
+        yield envs, experiment.make_agent(envs.spaces, device, agent_rng)
+
+
+def launch(experiment: Experiment, run: Run, share: Share, chosen: dict[str, Any]) -> Run:
     """Train in `run` to the end of the budget, continuing whatever the folder already holds of this run."""
-    device = choose_device(experiment.device)
-    threads = experiment.threads or available_cores()
+    device, threads = share.device(experiment), share.threads(experiment)
     run.check_claimable()
     with ExitStack() as stack:
         # A new folder is made only once everything is built, so that a mistake leaves nothing behind.
         was_there = run.exists
         if was_there:
             stack.enter_context(run.locked())
-            if not _has_work_left(experiment, run):
+            if not has_work_left(experiment, run):
                 print(f"Already finished: {run.path}")
                 return run
-        stack.enter_context(cpu_threads(threads, device))
-        stack.enter_context(torch.random.fork_rng(devices=[]))
-        check_memory(experiment, device)
-        env_rng, agent_rng = np.random.default_rng(experiment.seed).spawn(2)
-        envs = stack.enter_context(closing(experiment.make_envs(experiment.num_envs, env_rng, threads)))
-        agent = experiment.make_agent(envs.spaces, device, agent_rng)
-        plan = _plan(experiment, run, agent, device, threads)
+        envs, agent = stack.enter_context(built(experiment, share))
+        plan = make_plan(experiment, run, agent, envs.spaces, device, threads, chosen)
         if not was_there:
             stack.enter_context(run.locked())
             if run.exists:
@@ -68,19 +92,18 @@ def launch(experiment: Experiment, run: Run) -> Run:
     return run
 
 
-def saved_experiment(run: Run) -> Experiment:
-    config = run.config
+def saved_experiment(run: Run, config: dict[str, Any]) -> Experiment:
     try:
         return validate(Experiment, config)
     except UserError as error:
         raise damaged(run.config_file, str(error).splitlines()[0].rstrip(".")) from None
 
 
-def _has_work_left(experiment: Experiment, run: Run) -> bool:
+def has_work_left(experiment: Experiment, run: Run) -> bool:
     summary = run.read_summary()
     if not run.config_file.exists() and not run.model_file.exists():
         return True  # it was killed while starting
-    _check_same_run(run, saved_experiment(run), experiment, "the run there")
+    _check_same_run(run, saved_experiment(run, run.config), experiment, "the run there")
     if summary["status"] == "finished":
         if experiment.steps <= summary["steps"]:
             return False
@@ -107,51 +130,3 @@ def _check_same_run(run: Run, stored: Experiment, experiment: Experiment, holder
         raise UserError(
             "\n".join([f"{run.path} holds another run:", *lines, "Use the same settings, or another folder."])
         )
-
-
-def _plan(experiment: Experiment, run: Run, agent: Agent, device: torch.device, threads: int) -> Plan:
-    settings, network = experiment.eval, agent.learner.network
-
-    def evaluate(should_stop: Callable[[], bool]) -> dict[str, Any] | None:
-        with torch.random.fork_rng(devices=[]):  # in case a user's environment draws from it
-            return score(
-                experiment,
-                network,
-                agent.steps,
-                settings.episodes,
-                settings.epsilon,
-                experiment.seed,
-                threads,
-                should_stop,
-            )
-
-    config = experiment.as_dict()
-    trust = " --trust-code" if named_code(config) else ""
-    facts = {
-        "env": experiment.env_name,
-        "agent": config["agent"]["name"],
-        "protocol": experiment.protocol and experiment.protocol.name,
-        "seed": experiment.seed,
-        "budget_steps": experiment.steps,
-        "budget_minutes": experiment.minutes,
-        "device": str(device),
-        "threads": threads,
-        "versions": {"python": platform.python_version(), **{name: _version(name) for name in PACKAGES}},
-    }
-    return Plan(
-        steps=experiment.steps,
-        minutes=experiment.minutes,
-        log_every_steps=experiment.log.every_steps,
-        eval_every_steps=settings.every_steps,
-        save_every_seconds=experiment.checkpoint.every_seconds,
-        frames_per_step=experiment.wrappers.frame_skip,
-        evaluate=evaluate if settings.episodes else None,
-        facts=facts,
-        config=config,
-        model_description=model_file.describe(experiment, network.spaces),
-        resume_command=f"{program('dqn', 'dqn')} resume {shlex.quote(str(run.path))}{trust}",
-    )
-
-
-def _version(package: str) -> str | None:
-    return next((found.version for found in metadata.distributions(name=package)), None)

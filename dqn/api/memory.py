@@ -1,12 +1,15 @@
 """Refuses a run that would outgrow its memory, before it starts."""
 
+import math
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 import torch
 import zstandard
 
 from dqn.config.agent import ReplayAgent, RolloutAgent
+from dqn.config.classic import LeastSquares
 from dqn.config.experiment import Experiment
 from dqn.errors import UserError
 from dqn.networks.q_network import QNetwork
@@ -18,12 +21,14 @@ ATARI_COMPRESSED_SHARE = 0.155  # above that of the busiest games
 BYTES_PER_EMULATOR = 2_000_000
 
 
-def check_memory(experiment: Experiment, device: torch.device) -> None:
-    """It builds one environment and a network, so their mistakes too show before a slow start."""
+def check_memory(experiment: Experiment, device: torch.device, most_bytes: float = math.inf) -> int:
+    """It builds one environment and a network, so their mistakes too show before a slow start.
+
+    Returns the bytes that an update works on in main memory.
+    """
     with closing(experiment.make_envs(1, np.random.default_rng(0), threads=1)) as probe:
         spaces, first = probe.spaces, probe.view.observation[0]
-    agent: ReplayAgent | RolloutAgent = experiment.agent
-    network = experiment.make_network(spaces)
+    agent: Any = experiment.agent
     needs = {"num_envs": experiment.num_envs * BYTES_PER_EMULATOR if experiment.protocol else 0}
     if isinstance(agent, ReplayAgent):
         needs["agent.replay.capacity"] = replay_bytes(
@@ -31,18 +36,24 @@ def check_memory(experiment: Experiment, device: torch.device) -> None:
             agent.replay.capacity,
             _compressed_share(experiment, first[-1] if spaces.stacked else first),
         )
-    else:
+    elif isinstance(agent, RolloutAgent):
         needs["agent.horizon"] = 3 * agent.horizon * experiment.num_envs * first.nbytes
-    if device.type == "cpu":
+    elif isinstance(agent, LeastSquares):
+        features = agent.make_model(spaces, experiment.env_name).weights
+        needs["agent.horizon"] = 3 * agent.horizon * experiment.num_envs * features.nbytes
+    if experiment.is_neural and device.type == "cpu":
+        network = experiment.model.make_network(spaces)
         needs["network.hidden"] = COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in network.parameters())
         needs["agent.batch_size"] = agent.batch_size * _bytes_per_sample(network)
 
-    if (total := sum(needs.values())) > (available := available_memory()):
+    if (total := sum(needs.values())) > (available := min(available_memory(), most_bytes)):
+        others = "" if most_bytes == math.inf else ", or run fewer jobs at once with hydra.launcher.n_jobs"
         key = max(needs, key=needs.__getitem__)
         raise UserError(
             f"{key}: this run may need {total / 1e9:.1f} GB of memory, {needs[key] / 1e9:.1f} GB of it for "
-            f"that key, but this process can have only {available / 1e9:.1f} GB more. Lower {key}."
+            f"that key, but this process can have only {available / 1e9:.1f} GB more. Lower {key}{others}."
         )
+    return needs.get("network.hidden", 0) + needs.get("agent.batch_size", 0)
 
 
 def _compressed_share(experiment: Experiment, frame: np.ndarray) -> float:

@@ -5,21 +5,28 @@ from pathlib import Path
 from typing import Any
 
 from dqn.config.experiment import Experiment
-from dqn.config.tree import named_code
 from dqn.errors import UserError
-from dqn.experience import Spaces
 from dqn.runs.folder import Run
+from dqn.spaces import Spaces
+from dqn.tree import named_code
 
-SECTIONS = {"task": ("env", "protocol", "wrappers"), "model": ("network", "head")}
+TASK, NETWORK, CLASSIC = ("env", "protocol", "wrappers"), ("network", "head"), ("agent",)
 
 
 def describe(experiment: Experiment, spaces: Spaces) -> dict[str, Any]:
     config = experiment.as_dict()
     description = {"spaces": asdict(spaces), "seed": experiment.seed, "eval": config["eval"]}
-    for part, keys in SECTIONS.items():
-        sections = {key: config[key] for key in keys}
+    for part in ("task", "model"):
+        sections = _select(config, part)
         description[part] = None if named_code(sections) else sections
+    if not experiment.is_neural:
+        description["env_name"] = experiment.env_name.rpartition(":")[2]  # it chooses features=auto
     return description
+
+
+def _select(config: dict[str, Any], part: str) -> dict[str, Any]:
+    keys = TASK if part == "task" else NETWORK if config.get("network") else CLASSIC
+    return {key: config.get(key) for key in keys}
 
 
 def sections(path: Path, description: dict[str, Any], part: str, trust_code: bool) -> dict[str, Any]:
@@ -29,8 +36,7 @@ def sections(path: Path, description: dict[str, Any], part: str, trust_code: boo
     run = Run(path.parent)
     if not run.config_file.exists():
         raise UserError(f"{path} was trained with your own code. Keep it beside its run's config.yaml.")
-    config = trusted_config(run, trust_code)
-    return {key: config.get(key) for key in SECTIONS[part]}
+    return _select(trusted_config(run, trust_code), part)
 
 
 def trusted_config(run: Run, trust_code: bool) -> dict[str, Any]:

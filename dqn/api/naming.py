@@ -4,34 +4,40 @@ import hashlib
 import re
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from dqn.config.compose import PRIMARY, Request
-from dqn.config.experiment import PLACEMENT_KEYS
-from dqn.config.tree import flatten
+from dqn.tree import PLACEMENT_KEYS, flatten
 
+SWEEP_GROUPS = ("launcher", "sweeper")
 RUNS = Path("runs")
 MAX_NAME_BYTES = 150
 
 
-def run_path(request: Request) -> Path:
+def run_path(request: Request, started: datetime) -> Path:
     experiment = request.experiment
     if experiment.run_dir:
         return Path(experiment.run_dir).expanduser()
     if experiment.name:
         return RUNS / experiment.name / _label(request)
-    return RUNS / f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}_{_label(request)}"
+    return RUNS / f"{started:%Y-%m-%d_%H-%M-%S.%f}_{_label(request)}"
 
 
-def _label(request: Request) -> str:
+def chosen_values(request: Request) -> dict[str, Any]:
     """The overrides with their checked values, so that neither their order nor their spelling matters."""
     values = flatten(request.experiment.as_dict())
     values |= {group: option for group, option in request.choices.items() if option}
     keys = {key for key in request.overridden_keys if key.split(".")[0] not in PLACEMENT_KEYS}
     first = ["env", "agent", "seed"]
-    pairs = [] if request.config_name == PRIMARY else [f"config={request.config_name}"]
-    for key in (*first, *sorted(keys - set(first))):
+    chosen = {} if request.config_name == PRIMARY else {"config": request.config_name}
+    for key in (*first, *sorted(keys - {*first, *SWEEP_GROUPS})):
         inner = {name: value for name, value in values.items() if name.startswith(f"{key}.")}
-        pairs.append(f"{key}={values.get(key, inner or None)}")
+        chosen[key] = values.get(key, inner or None)
+    return chosen
+
+
+def _label(request: Request) -> str:
+    pairs = [f"{key}={value}" for key, value in chosen_values(request).items()]
     label = ",".join(pairs)
     safe = re.sub(r"[^\w.,=+-]+", "_", label).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
     return label if safe == label else f"{safe}~{hashlib.sha256(label.encode()).hexdigest()[:8]}"

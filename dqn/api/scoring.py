@@ -1,4 +1,4 @@
-"""The `eval` object: how training and `dqn evaluate` both score a network."""
+"""The `eval` object: how training and `dqn evaluate` both score an agent."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,13 +6,13 @@ from typing import Any
 
 from dqn.analysis.references import human_normalized
 from dqn.config.environment import Task
-from dqn.networks.q_network import QNetwork
+from dqn.experience import Values
 from dqn.training.evaluation import play_games, summarise
 
 
 def score(
     task: Task,
-    network: QNetwork,
+    values: Values,
     steps: int,
     episodes: int,
     epsilon: float,
@@ -20,9 +20,7 @@ def score(
     threads: int,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any] | None:
-    games = play_games(
-        network, partial(task.make_envs, threads=threads), episodes, epsilon, seed, should_stop
-    )
+    games = play_games(values, partial(task.make_envs, threads=threads), episodes, epsilon, seed, should_stop)
     if games is None:
         return None
     result = summarise(games)

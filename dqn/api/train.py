@@ -1,14 +1,16 @@
 """Starting and continuing runs."""
 
 import os
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from dqn.api.launch import launch, saved_experiment
+from dqn.api.launch import Share, launch, saved_experiment
 from dqn.api.model_file import trusted_config
-from dqn.api.naming import run_path
+from dqn.api.naming import chosen_values, run_path
 from dqn.config.compose import PRIMARY, Request, amend, compose
 from dqn.config.overrides import from_keywords
+from dqn.envs.functions import register_function
 from dqn.runs.folder import Run
 
 
@@ -17,14 +19,16 @@ def train(
 ) -> Run:
     """Train with the keys of the command line, and return the finished run.
 
-    `train("agent.lr=3e-4", env="pong", eval={"episodes": 5})`
+    `train("agent.lr=3e-4", env="pong", eval={"episodes": 5})`. `env` may be a function that makes one.
     """
+    if callable(keys.get("env")):
+        keys |= {"env": "gym", "env.id": register_function(keys["env"])}
     folder = Path(config_dir) if config_dir else None
     return carry_out(compose([*overrides, *from_keywords(keys)], folder, config_name))
 
 
 def carry_out(request: Request) -> Run:
-    return launch(request.experiment, Run(run_path(request)))
+    return launch(request.experiment, Run(run_path(request, datetime.now())), Share(), chosen_values(request))
 
 
 def resume(run: str | os.PathLike[str], *overrides: str, trust_code: bool = False, **keys: Any) -> Run:
@@ -32,5 +36,7 @@ def resume(run: str | os.PathLike[str], *overrides: str, trust_code: bool = Fals
     folder = Run(Path(run).expanduser())
     folder.read_summary()  # refuses what is not a run, or is of a newer format
     config = trusted_config(folder, trust_code)
-    saved_experiment(folder)  # so that a damaged file is named as such
-    return launch(amend(config, [*overrides, *from_keywords(keys)]), folder)
+    saved = saved_experiment(folder, config)
+    if callable(keys.get("env")):
+        register_function(keys.pop("env"), saved.env_name)
+    return launch(amend(saved.as_dict(), [*overrides, *from_keywords(keys)]), folder, Share(), {})

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import dqn
-from dqn.cli.folders import prune, status
+from dqn.cli.folders import print_estimates, prune, status
 from dqn.errors import Interrupted, UserError
 
 TRAIN_EXAMPLES = """examples:
   dqn train env=breakout
+  dqn train env=gym env.id=Pendulum-v1
   dqn train env=pong agent=rainbow protocol=noop steps=1M seed=1
   dqn train env=pong backup=double head=qr network.dueling=true agent.lr=5e-5
   dqn train -m name=study env=pong,boxing agent=dqn,rainbow seed=0,1,2
+  dqn train -m name=study env=cartpole,acrobot seed=0,1,2 launcher=parallel
   dqn train agent=btr --cfg job     (print every key and its value)
 """
 
@@ -41,14 +43,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _train(options: argparse.Namespace) -> None:
-    from dqn.api.train import carry_out  # here, since PyTorch takes a second to import
-    from dqn.config.compose import Request, run_hydra
+    # Imported here, since PyTorch takes a second or two.
+    from dqn.api.sweeps import dry_run, sweep
+    from dqn.api.train import carry_out
+    from dqn.config.compose import run_hydra
 
-    def job(request: Request) -> Any:
-        return (carry_out(request).summary["eval"] or {}).get("mean")
-
+    sources = options.config_dir, options.config_name
     flags = [f"--{flag}={getattr(options, flag)}" for flag in ("cfg", "info") if getattr(options, flag)]
-    run_hydra(job, options.overrides, flags, options.multirun, options.config_dir, options.config_name)
+    if options.dry_run:
+        print_estimates(*dry_run.estimate(options.overrides, *sources))
+    elif options.multirun and not flags:
+        sweep.run_sweep(options.overrides, *sources)
+    else:
+        run_hydra(lambda read_request: carry_out(read_request()), options.overrides, flags, *sources)
 
 
 def _resume(options: argparse.Namespace) -> None:
@@ -62,6 +69,22 @@ def _evaluate(options: argparse.Namespace) -> None:
     from dqn.training.evaluation import describe
 
     print(json.dumps(result) if options.json else describe(result))
+
+
+def _video(options: argparse.Namespace) -> None:
+    keys = {key: getattr(options, key) for key in ("q_values", "seed", "epsilon", "max_steps", "trust_code")}
+    result = dqn.video(options.run, options.output, **keys)
+    score = "" if result["score"] is None else f", with a score of {result['score']:g}"
+    print(f"Wrote {options.output}: {result['frames']:,} frames{score}.")
+
+
+def _export(options: argparse.Namespace) -> None:
+    dqn.export(options.run, options.output, options.trust_code)
+    print(f"Wrote {options.output}: from `observation` to `q`, each with a row per sample.")
+
+
+def _report(options: argparse.Namespace) -> None:
+    print(f"Wrote {dqn.report(options.folder, options.output)}, with its tables and plots beside it.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -79,7 +102,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     resume = add("resume", _resume, "Continue a run, optionally for longer: dqn resume RUN steps=2M")
     evaluate = add("evaluate", _evaluate, "Score a saved agent on whole games.")
-    for subparser in (resume, evaluate):
+    video = add("video", _video, "Record one game as MP4 or GIF.")
+    export = add("export", _export, "Write the Q-network as ONNX.")
+    report = add("report", _report, "Make tables and plots of every run under a folder.")
+    for subparser, example in ((video, "game.mp4"), (export, "policy.onnx"), (report, "report")):
+        subparser.add_argument("-o", "--output", type=Path, default=example, help="(default: %(default)s)")
+    for subparser in (resume, evaluate, video, export):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
         subparser.add_argument(
             "--trust-code", action="store_true", help="import the code that its config names"
@@ -88,6 +116,9 @@ def _parser() -> argparse.ArgumentParser:
         subparser.add_argument("overrides", nargs="*", metavar="key=value")
 
     train.add_argument("-m", "--multirun", action="store_true", help="run every combination of the values")
+    train.add_argument(
+        "--dry-run", action="store_true", help="list the jobs with their time, memory and disk"
+    )
     train.add_argument("-cd", "--config-dir", type=Path, help="a folder of your own configs")
     train.add_argument("-cn", "--config-name", default="config", help="a primary config in that folder")
     train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the config, and stop")
@@ -99,7 +130,13 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--device", default="auto")
     evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
 
+    video.add_argument("--q-values", action="store_true", help="show them beside the game")
+    video.add_argument("--seed", type=int, default=0, metavar="S")
+    video.add_argument("--epsilon", type=float, help="share of random actions (default: the run's)")
+    video.add_argument("--max-steps", type=int, metavar="N", help="stop early (default: play the whole game)")
+
     for subparser in (
+        report,
         add("status", lambda options: status(options.folder), "Show one row per run under a folder."),
         add(
             "prune",

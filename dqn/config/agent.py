@@ -1,4 +1,4 @@
-"""The `agent`, `backup` and `optimizer` sections."""
+"""The `agent` section of a neural agent, and its `backup` and `optimizer`."""
 
 from typing import Annotated, Any, Literal
 
@@ -6,10 +6,22 @@ import numpy as np
 import torch
 from pydantic import Field, model_validator
 
-from dqn.agents import backups, exploration, optimizers, replay_agent, rollout_agent
+from dqn.agents import backups, optimizers, replay_agent, rollout_agent
 from dqn.agents.learner import Learner
 from dqn.agents.target_network import TargetNetwork
-from dqn.config.section import Count, Custom, Number, Part, Period, Positive, Section, Share, Steps, one_of
+from dqn.config.exploring import Descending
+from dqn.config.section import (
+    Count,
+    Custom,
+    Number,
+    Part,
+    Period,
+    Positive,
+    Section,
+    Share,
+    Steps,
+    one_of,
+)
 from dqn.replay import samplers
 from dqn.replay.buffer import ReplayBuffer
 
@@ -70,17 +82,12 @@ BackupChoice = one_of(Max, Double, Munchausen, Custom)
 SamplerChoice = one_of(Uniform, Prioritized, Custom)
 
 
-class Epsilon(Part):
-    builds = exploration.EpsilonSchedule
-    start: Share
-    end: Share
-    decay_steps: Steps
-    exponential: bool
-
-
 class Target(Section):
     every_steps: Period
-    tau: Annotated[Share, Field(gt=0)]
+    tau: Annotated[Share, Field(gt=0)] = 1.0
+
+    def build(self, learner: Learner, rng: np.random.Generator) -> TargetNetwork:
+        return TargetNetwork(learner.network, self.every_steps, self.tau, rng)
 
 
 class Replay(Section):
@@ -89,13 +96,9 @@ class Replay(Section):
     sampler: SamplerChoice  # type: ignore[valid-type]
 
 
-class NeuralAgent(Section):
-    name: str
-    lr: Positive
-    gamma: Share
+class NeuralAgent(Descending):
     batch_size: Annotated[Count, Field(ge=1, le=8192)]
     max_grad_norm: Positive | None
-    epsilon: Epsilon
 
 
 class ReplayAgent(NeuralAgent):
@@ -123,7 +126,7 @@ class ReplayAgent(NeuralAgent):
         sampler: Any = self.replay.sampler
         return replay_agent.ReplayAgent(
             learner,
-            TargetNetwork(network, self.target.every_steps, self.target.tau, target_rng),
+            self.target.build(learner, target_rng),
             ReplayBuffer(
                 network.spaces,
                 num_envs,
@@ -134,8 +137,7 @@ class ReplayAgent(NeuralAgent):
                 replay_rng,
             ),
             backup.build(),
-            self.epsilon.build(),
-            acting_rng,
+            self.explorer(acting_rng),
             self.batch_size,
             self.warmup_steps,
             self.update_every_steps,
@@ -147,12 +149,11 @@ class RolloutAgent(NeuralAgent):
     trace_decay: Share
     horizon: Annotated[Count, Field(ge=1, le=4096)]
     epochs: Annotated[Count, Field(ge=1, le=100)]
+    target: Target | None = None
 
     def build(
         self, learner: Learner, backup: None, num_envs: int, rng: np.random.Generator
     ) -> rollout_agent.RolloutAgent:
         settings = self.model_dump(include={"gamma", "trace_decay", "horizon", "epochs", "batch_size"})
-        return rollout_agent.RolloutAgent(learner, self.epsilon.build(), rng, **settings)
-
-
-AgentChoice = one_of(ReplayAgent, RolloutAgent)
+        target = self.target and self.target.build(learner, rng.spawn(1)[0])
+        return rollout_agent.RolloutAgent(learner, target, self.explorer(rng), **settings)

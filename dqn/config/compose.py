@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
@@ -19,14 +19,15 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dqn.config.experiment import FREE_KEYS, Experiment
-from dqn.config.overrides import key_of, quoted, tidy
+from dqn.config.experiment import Experiment
+from dqn.config.overrides import alternatives, key_of, tidy
 from dqn.config.sources import CONF, config_sources, group_options
-from dqn.config.tree import flatten
 from dqn.config.validation import validate
 from dqn.errors import UserError, suggest
+from dqn.tree import FREE_KEYS, flatten
 
 PRIMARY = "config"
+PLUGINS = {"optuna": "hydra-optuna-sweeper 'sqlalchemy<2'"}
 
 
 @dataclass(frozen=True)
@@ -47,31 +48,65 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None, config_nam
             return _request(config, config.hydra)
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """What a sweep's command line asks for."""
+
+    jobs: list[list[str]]  # the overrides of each; for a search, one example
+    first: Request
+    launcher: dict[str, Any]  # Hydra's settings
+    sweeper: dict[str, Any]
+
+    @property
+    def is_search(self) -> bool:
+        return "n_trials" in self.sweeper
+
+
+def expand(overrides: Sequence[str], config_dir: Path | None, config_name: str) -> Sweep:
+    with config_sources(config_dir), _own_hydra():
+        overrides = tidy(overrides, group_options(config_dir), sweep=True)
+        with (
+            _explained(overrides, config_dir, config_name),
+            hydra.initialize_config_dir(str(CONF), version_base="1.3"),
+        ):
+            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+
+            def combinations(arguments: Sequence[str]) -> list[list[str]]:
+                return [
+                    list(job) for job in product(*map(alternatives, parser.parse_overrides(list(arguments))))
+                ]
+
+            config = hydra.compose(config_name, combinations(overrides)[0], return_hydra_config=True)
+            listed = [f"{key}={value}" for key, value in (config.hydra.sweeper.get("params") or {}).items()]
+            typed = set(map(key_of, overrides))
+            jobs = combinations([*(line for line in listed if key_of(line) not in typed), *overrides])
+            if listed:
+                config = hydra.compose(config_name, jobs[0], return_hydra_config=True)
+            engines: list[Any] = [
+                OmegaConf.to_container(config.hydra[key], enum_to_str=True) for key in ("launcher", "sweeper")
+            ]
+            return Sweep(jobs, _request(config, config.hydra), *engines)
+
+
 def run_hydra(
-    job: Callable[[Request], Any],
+    job: Callable[[Callable[[], Request]], Any],
     overrides: Sequence[str],
     flags: Sequence[str],
-    sweep: bool,
     config_dir: Path | None,
     config_name: str,
 ) -> None:
-    """Run the Hydra application, which calls `job` once or, in a sweep, through its launcher."""
+    """Run the Hydra application, which calls `job` once or, with --multirun, through its launcher.
+
+    The job gets a function that checks its config, so that it can report a mistake in its own way.
+    """
 
     def task(config: DictConfig) -> Any:
-        try:
-            return job(_request(config, HydraConfig.get()))
-        except Exception as error:
-            if sweep:  # Hydra reports a failure only when the whole sweep has ended
-                print(f"Job {HydraConfig.get().job.num} failed: {error}", file=sys.stderr, flush=True)
-            raise
+        return job(lambda: _request(config, HydraConfig.get()))
 
     with config_sources(config_dir), _own_hydra(), ExitStack() as stack:
-        overrides = tidy(overrides, group_options(config_dir), sweep)
-        arguments = [*flags, *(["--multirun"] if sweep else []), *overrides]
-        if sweep and "hydra.sweep.dir" not in map(key_of, overrides):  # runs keep their own records
-            arguments.append(f"hydra.sweep.dir={quoted(stack.enter_context(TemporaryDirectory()))}")
+        overrides = tidy(overrides, group_options(config_dir), "--multirun" in flags)
         # Hydra reads its arguments from sys.argv, and otherwise prints errors itself.
-        stack.enter_context(patch.object(sys, "argv", ["dqn train", *arguments]))
+        stack.enter_context(patch.object(sys, "argv", ["dqn train", *flags, *overrides]))
         stack.enter_context(patch.dict(os.environ, HYDRA_FULL_ERROR="1"))
         with _explained(overrides, config_dir, config_name):
             hydra.main(str(CONF), config_name, version_base="1.3")(task)()
@@ -104,6 +139,9 @@ def _request(config: DictConfig, hydra_config: Any) -> Request:
     if isinstance(tree.get("agent"), dict):
         tree["agent"].setdefault("name", choices.get("agent") or "custom")
     overridden = [key_of(override) for override in hydra_config.overrides.task]
+    for group in set(overridden) & set(tree):
+        if tree[group] is None and choices.get(group):  # the recipe has emptied the section
+            raise UserError(f"{group}: agent={choices['agent']} does not read it. Leave it out.")
     config_name = hydra_config.job.config_name.removesuffix(".yaml")
     return Request(validate(Experiment, tree), choices, overridden, config_name)
 
@@ -125,6 +163,11 @@ def _explained(overrides: Sequence[str], config_dir: Path | None, config_name: s
         yield
     except MissingConfigException as error:
         missing = str(error.missing_cfg_file)
+        for word, packages in PLUGINS.items():
+            if missing.startswith("hydra/") and word in missing:
+                raise UserError(
+                    f"{missing} is a Hydra plugin. Install it with: pip install {packages}"
+                ) from None
         if missing == config_name:
             names = [file.stem for file in (config_dir or CONF).glob("*.yaml")]
             raise UserError(

@@ -11,15 +11,20 @@ from pydantic import Field, field_validator, model_validator
 from dqn.config.section import Count, Custom, Period, Section, Share, one_of
 from dqn.envs.atari import AtariSettings, NativeAtari, gymnasium_atari
 from dqn.envs.backend import Backend
+from dqn.envs.dynamics import dynamics_of
 from dqn.envs.environments import Environments
+from dqn.envs.functions import NAMESPACE
 from dqn.envs.games import atari_games
 from dqn.envs.gymnasium_batch import GymnasiumBatch, Wrapper, wrap
+from dqn.envs.gymnasium_spaces import MAX_ACTIONS, with_numbered_actions
 from dqn.errors import UserError, suggest
+from dqn.experience import Dynamics
 
 Side = Annotated[Count, Field(ge=8, le=210)]
 
 PROTOCOLS = {"sticky": (0.25, 0, False, 108_000), "noop": (0.0, 30, True, 108_000)}
-ATARI_WRAPPERS = ("frame_skip", "max_pool", "grey", "resize")
+ATARI_WRAPPERS = ("frame_skip", "max_pool", "grey", "resize", "ram")
+EXTRAS = {"box2d": "box2d pygame-ce", "mujoco": "mujoco imageio"}  # by a word in Gymnasium's message
 
 
 class AtariGame(Section):
@@ -41,11 +46,23 @@ class GymEnv(Section):
 
     def make(self, render_mode: str | None) -> gym.Env:
         kwargs: dict[str, Any] = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
+        if self.id.startswith(NAMESPACE) and self.id not in gym.registry:
+            raise UserError(
+                f"env.id={self.id} was made by a Python function. Give it again, from Python: "
+                "dqn.resume(run, env=make_env), or likewise dqn.load and dqn.evaluate."
+            )
         try:
             return gym.make(self.id, **kwargs)
         except (gym.error.Error, ImportError) as error:
+            for word, packages in EXTRAS.items():
+                if word in str(error).lower() and isinstance(error, gym.error.DependencyNotInstalled):
+                    raise UserError(
+                        f"env.id={self.id} needs {word}. Install it with: pip install {packages}"
+                    ) from None
             raise UserError(f"env.id={self.id}: {error}") from None
         except TypeError as error:
+            if render_mode:  # the other arguments worked in training
+                raise UserError(f"{self.id} gives no pictures: it has no render mode {render_mode}.") from None
             raise UserError(f"env.kwargs: {error}") from None
 
 
@@ -69,7 +86,9 @@ class Wrappers(Section):
     max_pool: bool = False
     grey: bool = False
     resize: tuple[Side, Side] | None = None
+    ram: bool = False
     custom: dict[str, Custom] = Field(default_factory=dict)
+    action_bins: Annotated[Count, Field(ge=2, le=MAX_ACTIONS)] | None = None
     stack: Annotated[Count, Field(ge=1, le=32)] | None = None
     clip_reward: bool = False
 
@@ -78,8 +97,17 @@ class Wrappers(Section):
     def _one_side_is_a_square(cls, size: Any) -> Any:
         return (size, size) if isinstance(size, int) else size
 
+    @model_validator(mode="after")
+    def _ram_is_no_picture(self) -> "Wrappers":
+        if self.ram and (self.max_pool or self.grey or self.resize):
+            raise ValueError(
+                "wrappers.ram: bytes cannot be pooled, greyed or resized. Use env=ram env.game=GAME."
+            )
+        return self
+
     def build(self) -> list[Wrapper]:
         own: list[Wrapper] = [wrapper.build for wrapper in self.custom.values()]
+        own.append(partial(with_numbered_actions, bins=self.action_bins))
         stack = partial(FrameStackObservation, stack_size=self.stack or 1, padding_type="zero")
         return [*own, stack] if self.stack else own
 
@@ -99,6 +127,8 @@ class Task(Section):
         if isinstance(self.env, AtariGame):
             if self.protocol is None:
                 raise ValueError("protocol: an Atari game needs one. Use protocol=sticky or protocol=noop.")
+            if self.wrappers.action_bins:
+                raise ValueError("wrappers.action_bins: Atari's actions are not continuous. Leave it out.")
             return self
         if self.protocol:
             raise ValueError(
@@ -120,7 +150,7 @@ class Task(Section):
 
     def make_envs(self, num_envs: int, rng: np.random.Generator, threads: int) -> Environments:
         backend: Backend
-        if self.protocol and self.wrappers.stack and not self.wrappers.custom:
+        if self.protocol and self.wrappers.stack and not (self.wrappers.custom or self.wrappers.ram):
             backend = NativeAtari(self._atari_settings(), self.wrappers.stack, num_envs, threads)
         else:
             backend = GymnasiumBatch(
@@ -128,6 +158,13 @@ class Task(Section):
             )
         life_loss_is_terminal = bool(self.protocol and self.protocol.life_loss_is_terminal)
         return Environments(backend, rng, self.wrappers.clip_reward, life_loss_is_terminal)
+
+    def dynamics(self) -> Dynamics | None:
+        """Where the environment publishes them, and the agent learns from exactly those."""
+        if self.wrappers != Wrappers():
+            return None
+        with self.make_env() as env:
+            return dynamics_of(env)
 
     def _make_unwrapped(self, render_mode: str | None = None) -> gym.Env:
         env: AtariGame | GymEnv = self.env

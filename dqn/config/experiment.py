@@ -1,7 +1,7 @@
 """The whole config of a run."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -9,22 +9,24 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dqn.agents.agent import Agent
 from dqn.agents.learner import Learner
-from dqn.config.agent import AgentChoice, BackupChoice, OptimizerChoice, ReplayAgent, RolloutAgent
+from dqn.config.agent import BackupChoice, NeuralAgent, OptimizerChoice, ReplayAgent, RolloutAgent
+from dqn.config.classic import CLASSIC_AGENTS
 from dqn.config.environment import Task
-from dqn.config.network import Model, Scalar
-from dqn.config.section import Count, Period, Positive, Section, Share
-from dqn.config.tree import flatten
-from dqn.experience import Spaces
+from dqn.config.network import HeadChoice, Model, Network, Scalar
+from dqn.config.section import Count, Period, Positive, Section, Share, one_of
+from dqn.runtime.device import choose_precision
+from dqn.spaces import Spaces
+from dqn.tree import FREE_KEYS, flatten
 
 Text = Annotated[
     str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)
 ]
 Seed = Annotated[Count, Field(ge=0, lt=2**63)]
 Episodes = Annotated[Count, Field(ge=0, le=100_000)]
+AgentChoice = one_of(ReplayAgent, RolloutAgent, *CLASSIC_AGENTS)
 
-# Where and how a run is carried out, and how long it lasts and is tested. These may change on resume.
-PLACEMENT_KEYS = ("name", "run_dir", "device", "threads", "checkpoint", "log")
-FREE_KEYS = (*PLACEMENT_KEYS, "steps", "minutes", "eval")
+NEURAL_SECTIONS = ("network", "head", "optimizer")
+MIN_CALIBRATION_STEPS = 256
 
 
 class Evaluation(Section):
@@ -45,18 +47,22 @@ class Checkpoint(Section):
 
 class Log(Section):
     every_steps: Period
+    clip_steps: Annotated[Count, Field(ge=0, le=5000)] = 300
 
 
-class Experiment(Model, Task):
-    agent: AgentChoice
-    backup: BackupChoice | None = None
-    optimizer: OptimizerChoice
+class Experiment(Task):
+    agent: AgentChoice  # type: ignore[valid-type]
+    network: Network | None = None
+    head: HeadChoice | None = None  # type: ignore[valid-type]
+    backup: BackupChoice | None = None  # type: ignore[valid-type]
+    optimizer: OptimizerChoice | None = None  # type: ignore[valid-type]
     steps: Period
     minutes: Positive | None
     seed: Seed
     num_envs: Annotated[Count, Field(ge=1, le=1024)]
     threads: Annotated[Count, Field(ge=1, le=512)] | None
     device: str
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
     name: Text | None
     run_dir: Text | None
     eval: Evaluation
@@ -79,8 +85,16 @@ class Experiment(Model, Task):
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> "Experiment":
-        agent: ReplayAgent | RolloutAgent = self.agent
-        if isinstance(agent, ReplayAgent):
+        agent: Any = self.agent
+        if not self.is_neural:
+            given = [key for key in (*NEURAL_SECTIONS, "backup") if getattr(self, key)]
+            if given := given or (["precision"] if self.precision != "float32" else []):
+                raise ValueError(
+                    f"{given[0]}: agent={agent.name} has no network, and does not read it. Leave it out."
+                )
+        elif missing := [key for key in NEURAL_SECTIONS if not getattr(self, key)]:
+            raise ValueError(f"{missing[0]}: agent={agent.name} needs one.")
+        elif isinstance(agent, ReplayAgent):
             if self.backup is None:
                 raise ValueError("backup: a replay agent needs one. Use backup=max.")
             if self.num_envs > agent.replay.capacity:
@@ -96,7 +110,21 @@ class Experiment(Model, Task):
                 f"agent.batch_size ({agent.batch_size}) exceeds a rollout, which is agent.horizon x num_envs "
                 f"({agent.horizon} x {self.num_envs}). Lower the first or raise one of the others."
             )
+        elif self.model.network.input != "scaled" and agent.horizon * self.num_envs < MIN_CALIBRATION_STEPS:
+            raise ValueError(
+                f"network.input: centring measures the first rollout, which needs {MIN_CALIBRATION_STEPS} steps. "
+                "Raise agent.horizon or num_envs."
+            )
         return self
+
+    @property
+    def is_neural(self) -> bool:
+        return isinstance(self.agent, NeuralAgent)
+
+    @property
+    def model(self) -> Model:
+        assert self.network
+        return Model(network=self.network, head=self.head)
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)
@@ -109,10 +137,12 @@ class Experiment(Model, Task):
         """Seeds PyTorch's own generator, from which the weights are drawn."""
         settings: Any = self.agent
         optimizer: Any = self.optimizer
+        if not self.is_neural:
+            return settings.build(settings.make_model(spaces, self.env_name), self, rng)
         torch.manual_seed(rng.integers(2**63))
-        network = self.make_network(spaces).to(device)
+        network = self.model.make_network(spaces).to(device)
+        network.precision = choose_precision(self.precision, device)
         noise_rng, agent_rng = rng.spawn(2)
-        learner = Learner(
-            network, optimizer.build(network.parameters(), lr=settings.lr), settings.max_grad_norm, noise_rng
-        )
+        descent = optimizer.build(network.parameters(), lr=settings.lr)
+        learner = Learner(network, descent, settings.step_size, settings.max_grad_norm, noise_rng)
         return settings.build(learner, self.backup, self.num_envs, agent_rng)

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from dqn.config.section import Count, Custom, NonNegative, Number, Part, Positive, Section, Width, one_of
-from dqn.experience import Spaces
 from dqn.networks import heads, torsos
-from dqn.networks.layers import Norm
+from dqn.networks.inputs import InputKind
+from dqn.networks.layers import Activation, Norm
 from dqn.networks.q_network import QNetwork
+from dqn.spaces import Spaces
 
 Small = Annotated[Count, Field(ge=1, le=512)]
 
@@ -17,6 +18,12 @@ Small = Annotated[Count, Field(ge=1, le=512)]
 class MLP(Part):
     builds = torsos.MLP
     kind: Literal["mlp"]
+    widths: Annotated[list[Width], Field(max_length=16)]
+
+
+class Auto(Part):
+    builds = torsos.fitting_torso
+    kind: Literal["auto"]
     widths: Annotated[list[Width], Field(max_length=16)]
 
 
@@ -53,6 +60,12 @@ class Categorical(Part):
         return self
 
 
+class Histogram(Categorical):
+    builds = heads.Histogram
+    kind: Literal["hl_gauss"]  # type: ignore[assignment]
+    spread: Positive
+
+
 class Quantile(Part):
     builds = heads.Quantile
     kind: Literal["qr"]
@@ -69,17 +82,19 @@ class ImplicitQuantile(Part):
     kappa: NonNegative
 
 
-TorsoChoice = one_of(MLP, CNN, Impala, Custom)
-HeadChoice = one_of(Scalar, Categorical, Quantile, ImplicitQuantile, Custom)
+TorsoChoice = one_of(Auto, MLP, CNN, Impala, Custom)
+HeadChoice = one_of(Scalar, Categorical, Histogram, Quantile, ImplicitQuantile, Custom)
 
 
 class Network(Section):
     torso: TorsoChoice  # type: ignore[valid-type]
     hidden: Width
-    dueling: bool
+    dueling: Literal[False, True, "shared"]
     noisy: NonNegative
     norm: Norm
     init: Literal["uniform", "he"]
+    input: InputKind = "scaled"
+    activation: Activation = "relu"
 
     @model_validator(mode="after")
     def _norm_is_read(self) -> "Network":
@@ -98,15 +113,21 @@ class Model(Section):
         settings = self.network
         torso: Any = settings.torso
         head: Any = self.head
-        make_torso = torso.build if isinstance(torso, Custom) else partial(torso.build, norm=settings.norm)
+        context: dict[str, Any] = {} if isinstance(torso, Custom) else {"norm": settings.norm}
+        if isinstance(torso, MLP | Auto):
+            context["activation"] = settings.activation
+        if isinstance(torso, Auto):
+            context["spaces"] = spaces
         network = QNetwork(
             spaces,
-            make_torso,
+            partial(torso.build, **context),
             head.build(),
             settings.hidden,
             settings.dueling,
             settings.noisy,
-            settings.norm == "layer",
+            settings.norm in ("layer", "hidden"),
+            settings.input,
+            settings.activation,
         )
         if settings.init == "he":
             network.initialise_he()

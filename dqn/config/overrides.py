@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from dqn.config.tree import flatten
 from dqn.envs.games import TWO_PLAYER_GAMES
 from dqn.errors import UserError, suggest
+from dqn.tree import flatten
 
 TEXT_KEYS = ("name", "run_dir")
 OPEN_SECTIONS = ("env.kwargs", "wrappers.custom")  # their keys are the user's to name, so need no +
@@ -42,6 +42,16 @@ def tidy(overrides: Sequence[str], groups: Mapping[str, Sequence[str]], sweep: b
 def from_keywords(keys: Mapping[str, Any]) -> list[str]:
     """Python values as overrides. Dictionaries nest: agent={"lr": 0.1} is agent.lr=0.1."""
     return [f"{key}={_literal(value)}" for key, value in flatten(keys).items()]
+
+
+def alternatives(override: Override) -> list[str]:
+    """The single overrides that a swept one stands for. A searched interval stands for its start."""
+    key = override.get_key_element()
+    if override.is_interval_sweep():
+        return [f"{key}={cast(IntervalSweep, override.value()).start}"]
+    if override.is_sweep_override():
+        return [f"{key}={value}" for value in override.sweep_string_iterator()]
+    return [override.input_line or key]
 
 
 def key_of(override: str) -> str:

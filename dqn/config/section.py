@@ -9,8 +9,8 @@ from hydra.utils import get_object
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
 from dqn.errors import UserError
+from dqn.tree import TARGET
 
-TARGET = "_target_"
 MAX_STEPS = 10**9  # frame ids are 32-bit, and a step can add two frames
 
 _COUNT = re.compile(

@@ -15,7 +15,7 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dqn.envs.games import atari_games
+from dqn.envs.games import game_options
 from dqn.errors import UserError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -63,8 +63,8 @@ class UserSearchPath(SearchPathPlugin):
 @contextmanager
 def config_sources(user_folder: Path | None) -> Iterator[None]:
     store = ConfigStore.instance()
-    for game in atari_games():
-        store.store(game, {"kind": "atari", "game": game}, group="env", provider="dqn")
+    for option, game in game_options().items():
+        store.store(option, {"kind": "atari", "game": game}, group="env", provider="dqn")
     if user_folder:
         _check_user_folder(user_folder)
     for plugin in (UserSource, UserSearchPath):
@@ -77,7 +77,7 @@ def config_sources(user_folder: Path | None) -> Iterator[None]:
 
 
 def group_options(user_folder: Path | None) -> dict[str, list[str]]:
-    options = {"env": atari_games()}
+    options = {"env": list(game_options())}
     for folder in filter(None, (CONF, user_folder)):
         for file in sorted(folder.glob("*/*.yaml")):
             options.setdefault(file.parent.name, []).append(file.stem)
@@ -91,7 +91,7 @@ def _check_user_folder(folder: Path) -> None:
         for file in folder.glob(f"{group}/*.yml"):
             raise UserError(f"{file} ends in .yml, and Hydra reads only .yaml. Rename it.")
     taken = [file.relative_to(CONF) for file in CONF.rglob("*.yaml")]
-    for name in (*taken, *(Path("env", f"{game}.yaml") for game in atari_games())):
+    for name in (*taken, *(Path("env", f"{game}.yaml") for game in game_options())):
         if (folder / name).exists() and folder.resolve() != CONF:  # Hydra would pick one without a word
             raise UserError(f"{folder / name} has the name of a built-in config. Rename it.")
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from dqn.config.tree import flatten
 from dqn.errors import UserError, suggest
+from dqn.tree import flatten
 
 S = TypeVar("S", bound=BaseModel)
 

@@ -1,6 +1,7 @@
 """Atari, on ALE's native vector environment or on Gymnasium's wrappers. The two give equal pixels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +11,7 @@ from ale_py.vector_env import AtariVectorEnv
 from gymnasium.wrappers import AtariPreprocessing
 
 from dqn.envs.backend import Outcome, View
-from dqn.experience import Spaces
+from dqn.spaces import Spaces
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
@@ -27,10 +28,23 @@ class AtariSettings:
     max_pool: bool
     grey: bool
     resize: tuple[int, int] | None  # height, width
+    ram: bool
 
     @property
     def size(self) -> tuple[int, int]:
         return self.resize or SCREEN
+
+
+class NoopStarts(gym.Wrapper):
+    def __init__(self, env: gym.Env, most_steps: int) -> None:
+        super().__init__(env)
+        self._most_steps = most_steps
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**kwargs)
+        for _ in range(self.np_random.integers(self._most_steps + 1)):
+            observation, *_, info = self.env.step(0)
+        return observation, info
 
 
 def gymnasium_atari(settings: AtariSettings, render_mode: str | None = None) -> gym.Env:
@@ -39,16 +53,18 @@ def gymnasium_atari(settings: AtariSettings, render_mode: str | None = None) -> 
     emulator_skip = 1 if settings.max_pool else settings.frame_skip
     env = AtariEnv(
         settings.game,
-        obs_type="grayscale" if settings.grey else "rgb",
+        obs_type="ram" if settings.ram else "grayscale" if settings.grey else "rgb",
         frameskip=emulator_skip,
         repeat_action_probability=settings.sticky_probability,
         max_num_frames_per_episode=settings.max_frames,
         render_mode=render_mode,  # type: ignore[arg-type]
     )
-    has_noop = env.get_action_meanings()[0] == "NOOP"
+    noops = settings.noop_max // emulator_skip if env.get_action_meanings()[0] == "NOOP" else 0
+    if settings.ram:
+        return NoopStarts(env, noops)
     return AtariPreprocessing(
         env,
-        noop_max=settings.noop_max // emulator_skip if has_noop else 0,
+        noop_max=noops,
         frame_skip=settings.frame_skip // emulator_skip,
         screen_size=(settings.size[1], settings.size[0]),
         grayscale_obs=settings.grey,

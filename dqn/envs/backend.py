@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dqn.experience import Spaces
+from dqn.spaces import Spaces
 
 
 class View(NamedTuple):

@@ -20,6 +20,9 @@ class Game(NamedTuple):
 
 class Environments:
     view: View  # what the agent acts on next
+    needed: np.ndarray | None = (
+        None  # the other environments may be skipped, and then give no meaningful step
+    )
 
     def __init__(
         self, backend: Backend, rng: np.random.Generator, clip_reward: bool, life_loss_is_terminal: bool
@@ -32,7 +35,7 @@ class Environments:
 
     def send(self, actions: np.ndarray) -> None:
         self._actions = actions
-        self._backend.send(actions)
+        self._backend.send(actions, self.needed)
         self._journal.record_step(actions)
 
     def receive(self) -> tuple[Transition, list[Game]]:

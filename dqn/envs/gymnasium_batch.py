@@ -7,8 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from dqn.envs.backend import Outcome, View
-from dqn.errors import UserError
-from dqn.experience import Spaces
+from dqn.envs.gymnasium_spaces import spaces_of
 
 Wrapper = Callable[[gym.Env], gym.Env]
 
@@ -35,19 +34,6 @@ def wrap(env: gym.Env, wrappers: Sequence[Wrapper]) -> gym.Env:
     for wrapper in wrappers:
         env = wrapper(env)
     return env
-
-
-def spaces_of(env: gym.Env, stacked: bool) -> Spaces:
-    observations, actions = env.observation_space, env.action_space
-    if not isinstance(actions, gym.spaces.Discrete) or actions.start != 0:
-        raise UserError(f"env: the actions are {actions}, but Q-learning needs Discrete(n), counted from 0.")
-    if not isinstance(observations, gym.spaces.Box):
-        raise UserError(
-            f"env: the observations are {observations}, but must be a Box. Add a wrapper, such as\n"
-            "wrappers.custom.flat._target_=gymnasium.wrappers.FlattenObservation"
-        )
-    dtype = "uint8" if observations.dtype == np.uint8 else "float32"
-    return Spaces(observations.shape, dtype, int(actions.n), stacked)
 
 
 class GymnasiumBatch:
@@ -96,7 +82,7 @@ class GymnasiumBatch:
         observation = np.zeros((rows, *self.spaces.shape), self.spaces.dtype)
         return View(observation, np.ones((rows, self.spaces.num_actions), bool))
 
-    @staticmethod
-    def _show(view: View, row: int, observation: Any, info: dict[str, Any]) -> None:
-        view.observation[row] = observation
-        view.mask[row] = info.get("action_mask", True)
+    def _show(self, view: View, row: int, observation: Any, info: dict[str, Any]) -> None:
+        view.observation[row] = self.spaces.encode(observation)
+        if "action_mask" in info:
+            view.mask[row] = info["action_mask"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dqn.networks.losses import project, quantile_loss, td_loss
+from dqn.networks.losses import bell_curve, project, quantile_loss, td_loss
 from dqn.networks.noise import Noise, midpoints
 from dqn.runtime.kernels import Linear
 
@@ -37,6 +37,10 @@ class Target(NamedTuple):
     def values(self) -> Tensor:
         """The target for each output, where outputs are values or quantiles: [batch, K]."""
         return self.shift(self.average(self.next.outputs))
+
+    def mean(self) -> Tensor:
+        """The expected return: [batch]."""
+        return self.reward + self.discount * (self.weights * self.next.q).sum(1)
 
 
 class Loss(NamedTuple):
@@ -95,6 +99,19 @@ class Categorical(Head):
         return Loss(cross_entropy, cross_entropy)
 
 
+class Histogram(Categorical):
+    """HL-Gauss: regression as classification, against a bell curve around the target (Farebrother et al. 2024)."""
+
+    def __init__(self, atoms: int, v_min: float, v_max: float, spread: float) -> None:
+        super().__init__(atoms, v_min, v_max)
+        self.sigma = spread * (v_max - v_min) / (atoms - 1)
+
+    def loss(self, prediction: Prediction, action: Tensor, target: Target) -> Loss:
+        value = target.mean()
+        cross_entropy = -(bell_curve(value, self.sigma, self.support) * prediction.of(action)).sum(-1)
+        return Loss(cross_entropy, (value - prediction.q.gather(1, action[:, None])[:, 0]).abs())
+
+
 class Quantile(Head):
     """QR-DQN: returns at fixed, evenly spread quantiles (Dabney et al. 2018, algorithm 1)."""
 
@@ -128,6 +145,6 @@ class ImplicitQuantile(Quantile):
         count = self.samples if learning else self.acting_samples
         fractions = self.noise.fractions(features.shape[0], count, features.device)
         frequencies = torch.pi * torch.arange(self.cosines, device=features.device)
-        embedded = self.embedding((fractions[:, :, None] * frequencies).cos())
+        embedded = self.embedding((fractions[:, :, None] * frequencies).cos().to(features.dtype))
         quantiles = stream(features[:, None] * embedded)[..., 0].transpose(1, 2)
         return Prediction(quantiles.mean(-1), quantiles, fractions)

@@ -1,35 +1,21 @@
 """Layers that any torso or head can be combined with."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from dqn.experience import Spaces
 from dqn.networks.noise import Noise
 from dqn.runtime.kernels import Conv2d, Linear, linear
 
-Norm = Literal["none", "layer", "spectral"]
+Norm = Literal["none", "layer", "hidden", "spectral"]  # "hidden" is "layer" on the hidden layer alone
+Activation = Literal["relu", "tanh"]
 
 
-class Input(nn.Module):
-    """Scales bytes to [0, 1], and arranges images as [batch, channels, height, width]."""
-
-    def __init__(self, spaces: Spaces) -> None:
-        super().__init__()
-        self.is_image, self.is_bytes = spaces.is_image, spaces.dtype == "uint8"
-        frame = spaces.frame_shape
-        self.colour_is_last = len(frame) == 3 and frame[2] < frame[0]
-
-    def forward(self, observation: Tensor) -> Tensor:
-        if self.is_image:
-            x = observation.movedim(-1, -3) if self.colour_is_last else observation
-            x = x.unsqueeze(1).flatten(1, -3).to(torch.float32, memory_format=torch.channels_last)
-        else:
-            x = observation.unsqueeze(1).flatten(1).float()
-        return x.mul_(1 / 255) if self.is_bytes else x  # bytes were copied by the conversion
+def activation_layer(name: Activation) -> nn.Module:
+    return nn.ReLU() if name == "relu" else nn.Tanh()
 
 
 class Flatten(nn.Module):
@@ -39,11 +25,38 @@ class Flatten(nn.Module):
         return x.movedim(1, -1).flatten(1)
 
 
+class AdaptiveMaxPool(nn.AdaptiveMaxPool2d):
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.compiler.is_exporting():
+            return super().forward(x)
+        count = cast(int, self.output_size)
+        for axis in (2, 3):  # ONNX has no such layer, so the windows are spelled out
+            size = x.shape[axis]
+            spans = [(index * size // count, -(-(index + 1) * size // count)) for index in range(count)]
+            x = torch.stack([x.narrow(axis, start, end - start).amax(axis) for start, end in spans], axis)
+        return x
+
+
 class ChannelNorm(nn.LayerNorm):
     """Layer normalisation over the channels of each position."""
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x.movedim(1, -1)).movedim(-1, 1)
+
+
+def is_modeless(module: nn.Module) -> bool:
+    """Whether the module is known to compute the same in training and in evaluation mode."""
+    stock = (
+        nn.ReLU,
+        nn.Tanh,
+        nn.Identity,
+        nn.Flatten,
+        nn.LayerNorm,
+        nn.Sequential,
+        nn.ModuleList,
+        nn.MaxPool2d,
+    )
+    return type(module) in stock or type(module).__module__.startswith("dqn.")
 
 
 def normalised(layer: Conv2d | Linear, norm: Norm) -> nn.Module:
@@ -66,8 +79,19 @@ class NoisyLinear(Linear):
         if self.noise.rng is None:
             return mean
         sizes = [self.in_features, self.out_features]
-        noise_in, noise_out = self.noise.factors(sum(sizes), x.device).split(sizes)
+        noise_in, noise_out = self.noise.factors(sum(sizes), x.device).to(x.dtype).split(sizes)
         return mean + linear(x * noise_in, self.weight_sigma, self.bias_sigma) * noise_out
+
+
+class Dense(nn.Sequential):
+    """A hidden layer and what follows it, which is in float32: Q-values differ in their third digit."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden, *rest = self
+        x = hidden(x).float()
+        for layer in rest:
+            x = layer(x)
+        return x
 
 
 class Stream(nn.Module):
@@ -91,5 +115,18 @@ class Dueling(nn.Module):
         self.advantage = Stream(dense, num_actions, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        advantage = self.advantage(features)
-        return self.value(features) + advantage - advantage.mean(-2, keepdim=True)
+        return _combine(advantage=self.advantage(features), value=self.value(features))
+
+
+class SharedDueling(Stream):
+    """Dueling, with one hidden layer for both streams."""
+
+    def __init__(self, dense: Callable[[int], nn.Module], num_actions: int, outputs: int) -> None:
+        super().__init__(dense, 1 + num_actions, outputs)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return _combine(*super().forward(features).tensor_split([1], dim=-2))
+
+
+def _combine(value: Tensor, advantage: Tensor) -> Tensor:
+    return value + advantage - advantage.mean(-2, keepdim=True)

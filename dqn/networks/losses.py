@@ -20,6 +20,13 @@ def project(atoms: Tensor, probabilities: Tensor, support: Tensor) -> Tensor:
     return (probabilities[:, :, None] * (1 - distance).clamp(min=0)).sum(1)
 
 
+def bell_curve(means: Tensor, sigma: float, support: Tensor) -> Tensor:
+    """The share of a normal distribution in the bin around each atom of an even support: [batch, atoms]."""
+    distance, half = support - means.clamp(support[0], support[-1])[:, None], (support[1] - support[0]) / 2
+    shares = ((distance + half) / (sigma * 2**0.5)).erf() - ((distance - half) / (sigma * 2**0.5)).erf()
+    return shares / shares.sum(1, keepdim=True)
+
+
 def quantile_loss(quantiles: Tensor, fractions: Tensor, targets: Tensor, kappa: float) -> Tensor:
     """The quantile Huber loss, summed over quantiles and averaged over targets.
 

@@ -5,10 +5,11 @@ import math
 import numpy as np
 import torch
 
-from dqn.experience import Batch, Spaces, State, Transition
+from dqn.experience import Batch, State, Transition
 from dqn.replay import frames
 from dqn.replay.n_step import NStepWindow, Step
 from dqn.replay.samplers import Sampler
+from dqn.spaces import Spaces
 
 MAX_ROW_BYTES = 100  # ids, action, reward, discount, masks and priority
 
@@ -58,6 +59,12 @@ class ReplayBuffer:
     @property
     def nbytes(self) -> int:
         return self._frames.nbytes + sum(column[: len(self)].nbytes for column in self._table)
+
+    def growth(self) -> tuple[float, float]:
+        """The bytes that each transition adds, and those that are there however many are stored."""
+        per_frame, fixed = self._frames.growth()
+        row = sum(column[:1].nbytes for column in self._table)
+        return row + per_frame * max(self._stacks.max() / self._added, 1), fixed
 
     def add(self, transition: Transition) -> None:
         stacks = self._stacks

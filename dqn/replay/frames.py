@@ -6,8 +6,9 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from dqn.experience import Spaces, State
+from dqn.experience import State
 from dqn.replay.compression import Block, Dictionary
+from dqn.spaces import Spaces
 
 BLANK = -1  # the id of the all-zero frame that pads a stack at the start of a game
 
@@ -18,6 +19,9 @@ BLOCKS_PER_DICTIONARY = 8
 class FrameStore(Protocol):
     @property
     def nbytes(self) -> int: ...
+
+    def growth(self) -> tuple[float, float]:
+        """The bytes that each frame adds, and those that are there however many are stored."""
 
     def append(self, frames: np.ndarray) -> np.ndarray:
         """Store the frames and return their ids."""
@@ -42,6 +46,9 @@ class PlainFrames:
     @property
     def nbytes(self) -> int:
         return self._used().nbytes
+
+    def growth(self) -> tuple[float, float]:
+        return self._ring[:1].nbytes, 0
 
     def append(self, frames: np.ndarray) -> np.ndarray:
         ids = np.arange(self._count, self._count + len(frames))
@@ -70,8 +77,8 @@ class CompressedFrames:
     """Images, losslessly compressed a block at a time. The newest wait, raw, until their block is full."""
 
     def __init__(self, spaces: Spaces, block_bytes: int = BLOCK_BYTES) -> None:
-        self._shape = spaces.frame_shape
-        self._blank = bytes(math.prod(self._shape))
+        self._shape, self._dtype = spaces.frame_shape, np.dtype(spaces.dtype)
+        self._blank = bytes(math.prod(self._shape) * self._dtype.itemsize)
         self._block_length = min(max(block_bytes // len(self._blank), 1), 8192)
         self._open = np.zeros((self._block_length, len(self._blank)), np.uint8)
         self._blocks: dict[int, Block] = {}
@@ -84,10 +91,19 @@ class CompressedFrames:
         dictionaries = sum(len(shared.sealed.data) for shared in {block.dictionary for block in blocks})
         return raw + dictionaries + sum(len(block.sealed.data) for block in blocks)
 
+    def growth(self) -> tuple[float, float]:
+        if not self._blocks:
+            return len(self._blank), 0
+        sizes = [
+            len(block.sealed.data) + len(block.dictionary.sealed.data) / BLOCKS_PER_DICTIONARY
+            for block in self._blocks.values()
+        ]
+        return float(np.mean(sizes)) / self._block_length, self._open.nbytes / 2
+
     def append(self, frames: np.ndarray) -> np.ndarray:
         for frame in frames:
             number, index = divmod(self._count, self._block_length)
-            self._open[index] = frame.reshape(-1)
+            self._open[index] = frame.reshape(-1).view(np.uint8)
             self._count += 1
             if index == self._block_length - 1:
                 previous = self._blocks.get(number - 1) if number % BLOCKS_PER_DICTIONARY else None
@@ -100,7 +116,7 @@ class CompressedFrames:
         # Consecutive stacks overlap, so each frame is decoded once.
         decoded = {frame_id: self._frame(frame_id) for frame_id in set(ids.ravel().tolist())}
         joined = bytearray().join([decoded[frame_id] for frame_id in ids.T.ravel().tolist()])
-        planes = np.frombuffer(joined, np.uint8).reshape(depth, batch, -1)
+        planes = np.frombuffer(joined, self._dtype).reshape(depth, batch, -1)
         # Convolutions want the stack as the innermost axis in memory, and OpenCV interleaves fastest.
         return np.moveaxis(cv2.merge(list(planes)).reshape(batch, *self._shape, depth), -1, 1)
 
@@ -139,4 +155,4 @@ class CompressedFrames:
 
 
 def is_compressed(spaces: Spaces) -> bool:
-    return spaces.is_image and spaces.dtype == "uint8"
+    return (spaces.is_image and spaces.dtype == "uint8") or any(piece.is_picture for piece in spaces.pieces)

@@ -29,7 +29,7 @@ def write_archive(path: Path, state: State) -> set[Path]:
     def encode(value: Any, name: str) -> Any:
         if isinstance(value, dict):
             return {key: encode(item, f"{name}/{key}") for key, item in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return [encode(item, f"{name}/{index}") for index, item in enumerate(value)]
         if isinstance(value, Sealed):
             value.digest = value.digest or hashlib.sha256(value.data).hexdigest()

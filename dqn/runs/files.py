@@ -1,7 +1,10 @@
 """Writing files that survive a crash, and telling whether a stored file can be read."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from dqn.errors import UserError
 
@@ -9,18 +12,24 @@ FORMAT = 1  # of the run folder and every file in it
 PARTIAL = ".partial"
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Whenever the process or the machine stops, `path` holds either the old file or the new one."""
     partial = path.with_name(path.name + PARTIAL)
     try:
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     _sync_folder(path.parent)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
 
 
 def check_format(path: Path, version: object) -> None:

@@ -54,7 +54,7 @@ class Run:
     def config(self) -> dict[str, Any]:
         """Read as plain YAML, so nothing in it is interpolated or run."""
         try:
-            config = yaml.safe_load(self.config_file.read_text(encoding="utf-8-sig"))
+            config = yaml.load(self.config_file.read_text(encoding="utf-8-sig"), yaml.CSafeLoader)
         except (yaml.YAMLError, UnicodeDecodeError, FileNotFoundError) as error:
             raise damaged(self.config_file, error) from None
         if not isinstance(config, dict):
@@ -70,6 +70,9 @@ class Run:
             if summary["status"] == "running":
                 summary.update(status="interrupted", seconds_left=None, error="The process was killed.")
         return summary
+
+    def name_under(self, folder: Path) -> str:
+        return self.path.resolve().name if self.path == folder else str(self.path.relative_to(folder))
 
     def read_summary(self) -> dict[str, Any]:
         path = self.path / SUMMARY

@@ -2,6 +2,7 @@
 
 Large matrix products go through oneDNN, which is twice as fast as the default library on AMD processors.
 And nothing in a backward pass waits for a weight's gradient, so `backward` has the second lane compute them.
+Weights are kept in float32, and each layer computes in the type of its input.
 """
 
 import platform
@@ -16,7 +17,7 @@ from torch.nn import functional
 from dqn.runtime import threads
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
-LARGE_PRODUCT = 1_500_000  # below this many multiplications, the overhead outweighs the gain
+LARGE_PRODUCT = 3_000_000  # below this many multiplications, the overhead outweighs the gain
 
 _Late = list[tuple[Sequence[Tensor], Callable[[], Sequence[Tensor]]]]
 _late_gradients: ContextVar[_Late | None] = ContextVar("late_gradients", default=None)
@@ -40,13 +41,20 @@ def backward(loss: Tensor) -> None:
                 parameter.grad = torch.empty_like(parameter).copy_(gradient)
 
 
+def total_norm(gradients: list[Tensor]) -> Tensor:
+    """The same as `torch.nn.utils.get_total_norm`, less its sorting by device and type."""
+    return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if not _is_tuned_for(x) or x.numel() * len(weight) < LARGE_PRODUCT:
+    if not _is_tuned_for(x) or x.numel() * weight.shape[0] < LARGE_PRODUCT:
+        if x.dtype != weight.dtype:
+            weight, bias = weight.to(x.dtype), bias.to(x.dtype)
         return functional.linear(x, weight, bias)
     if x.ndim != 2:
         return linear(x.reshape(-1, x.shape[-1]), weight, bias).reshape(*x.shape[:-1], -1)
     learning = torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad)
-    return _Linear.apply(x, weight, bias) if learning else _affine(x, weight, bias)
+    return _Linear.apply(x, weight, bias) if learning else _affine(x, weight.to(x.dtype), bias)
 
 
 class Linear(nn.Linear):
@@ -60,13 +68,23 @@ class Conv2d(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight  # read once: under spectral normalisation, each read is a power iteration
-        learning = torch.is_grad_enabled() and weight.requires_grad
-        convolve = _Conv2d.apply if learning and _is_tuned_for(x) else functional.conv2d
-        return convolve(x, weight, self.bias, self.stride, self.padding)
+        assert self.bias is not None
+        if torch.is_grad_enabled() and weight.requires_grad and _is_tuned_for(x):
+            return _Conv2d.apply(x, weight, self.bias, self.stride, self.padding)
+        return functional.conv2d(x, weight.to(x.dtype), self.bias.to(x.dtype), self.stride, self.padding)
+
+
+def times_transposed(a: Tensor, b: Tensor) -> Tensor:
+    """The same as `a @ b.T`, without a gradient."""
+    if not _is_tuned_for(a) or a.dtype != torch.float32:  # PyTorch gives bfloat16 to oneDNN by itself
+        return a @ b.T
+    if a.numel() < b.numel() and b.is_contiguous():  # oneDNN copies its second operand
+        return times_transposed(b, a).T
+    return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b, None, "none", [], "")
 
 
 def _is_tuned_for(x: Tensor) -> bool:
-    return HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling()
+    return HAS_ONEDNN and x.is_cpu and x.dtype != torch.float64 and not torch.compiler.is_compiling()
 
 
 def _add_gradients_late(parameters: Sequence[Tensor], compute: Callable[[], Sequence[Tensor]]) -> bool:
@@ -74,48 +92,42 @@ def _add_gradients_late(parameters: Sequence[Tensor], compute: Callable[[], Sequ
     late = _late_gradients.get()
     if late is None or not all(parameter.is_leaf and parameter.requires_grad for parameter in parameters):
         return False
-    late.append((parameters, threads.start(compute)))
+    late.append((parameters, threads.start(lambda: [gradient.float() for gradient in compute()])))
     return True
 
 
-def _times_transposed(a: Tensor, b: Tensor) -> Tensor:
-    if a.numel() < b.numel() and b.is_contiguous():  # oneDNN copies its second operand
-        return _times_transposed(b, a).T
-    return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b, None, "none", [], "")
-
-
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return _times_transposed(x, weight).contiguous().add_(bias)
+    return times_transposed(x, weight).contiguous().add_(bias)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        context.save_for_backward(x, weight, bias)
-        return _affine(x, weight, bias)
+        context.save_for_backward(x, weight, bias, lowered := weight.to(x.dtype))
+        return _affine(x, lowered, bias)
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight, bias = context.saved_tensors
+        x, weight, bias, lowered = context.saved_tensors
 
         def for_parameters() -> tuple[Tensor, Tensor]:
-            return _times_transposed(grad.T, x.detach().contiguous().T).contiguous(), grad.sum(0)
+            return times_transposed(grad.T, x.detach().contiguous().T).contiguous(), grad.sum(0)
 
         own = (None, None) if _add_gradients_late((weight, bias), for_parameters) else for_parameters()
-        return _times_transposed(grad, weight.T) if context.needs_input_grad[0] else None, *own
+        return times_transposed(grad, lowered.T) if context.needs_input_grad[0] else None, *own
 
 
 class _Conv2d(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, stride: Any, padding: Any) -> Tensor:
-        context.save_for_backward(x, weight, bias)
+        context.save_for_backward(x, weight, bias, lowered := weight.to(x.dtype))
         context.geometry = stride, padding
-        return functional.conv2d(x, weight, bias, stride, padding)
+        return functional.conv2d(x, lowered, bias.to(x.dtype), stride, padding)
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight, bias = context.saved_tensors
-        settings = (weight.detach(), bias.shape, *context.geometry, (1, 1), False, (0, 0), 1)
+        x, weight, bias, lowered = context.saved_tensors
+        settings = (lowered.detach(), bias.shape, *context.geometry, (1, 1), False, (0, 0), 1)
 
         def gradients(rows: slice, for_x: bool = False) -> Sequence[Tensor]:
             wanted = [for_x, not for_x, not for_x]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dqn.experience import State
 
 SPEED_WINDOW = 20  # marks, about one a second
+SETTLED_MARKS = 2
 
 
 class Clock:
@@ -35,6 +36,11 @@ class Clock:
         if forget_earlier:
             self._marks.clear()
         self._marks.append((steps, self.seconds))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the speed rests on enough marks to predict from."""
+        return len(self._marks) >= SETTLED_MARKS
 
     def steps_per_second(self, steps: int) -> float:
         steps_then, seconds_then = self._marks[0]

@@ -1,6 +1,5 @@
 """What a run prints: a progress bar on a terminal, plain lines elsewhere, and the same lines in its log."""
 
-import shlex
 import shutil
 import sys
 import time
@@ -17,6 +16,7 @@ class Console:
     def __init__(self, log_file: Path, budget_steps: int) -> None:
         self._log_file, self._budget_steps = log_file, budget_steps
         self._last_line = -float("inf")
+        self._has_estimated = False
         tqdm.monitor_interval = 0  # its watchdog thread would outlive the run
         size = shutil.get_terminal_size()  # tqdm hides its bar on a terminal that reports no size
         self._bar = tqdm(
@@ -47,6 +47,11 @@ class Console:
         )
         self._bar.n = min(steps, self._budget_steps)
         self._bar.set_description_str(line)
+        if seconds_left is not None and not self._has_estimated:
+            self._has_estimated = True
+            self.say(
+                f"At {speed:,.0f} steps a second, training will take about {_roughly(seconds_left)} more."
+            )
         if time.monotonic() - self._last_line >= LINE_EVERY_SECONDS:
             self._last_line = time.monotonic()
             (self.say if self._bar.disable else self.log)(line)
@@ -55,9 +60,6 @@ class Console:
         self._bar.close()
 
 
-def program(script: str, module: str) -> str:
-    """How the user can start one of this Python's programs, even if its environment is not activated."""
-    beside = shutil.which(script, path=Path(sys.executable).parent)
-    if beside is None:
-        return f"{shlex.quote(sys.executable)} -m {module}"
-    return script if shutil.which(script) == beside else shlex.quote(beside)
+def _roughly(seconds: float) -> str:
+    unit, name = (1, "seconds") if seconds < 100 else (60, "minutes") if seconds < 7200 else (3600, "hours")
+    return f"{seconds / unit:,.0f} {name}"

@@ -1,15 +1,14 @@
-"""Scoring a network on whole games. It shares nothing with training, so it cannot change what is learned."""
+"""Scoring an agent on whole games. It shares nothing with training, so it cannot change what is learned."""
 
 from collections.abc import Callable
 from contextlib import closing
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
-from dqn.agents.exploration import epsilon_greedy, q_values
+from dqn.agents.exploration import epsilon_greedy
 from dqn.envs.environments import Environments, Game
-from dqn.networks.q_network import QNetwork
+from dqn.experience import Values
 from dqn.training.loop import play
 
 MAX_ENVS = 10
@@ -17,7 +16,7 @@ EVALUATION_STREAM = 1  # keeps these games apart from those of a training run wi
 
 
 def play_games(
-    network: QNetwork,
+    values: Values,
     make_envs: Callable[[int, np.random.Generator], Environments],
     episodes: int,
     epsilon: float,
@@ -25,21 +24,25 @@ def play_games(
     should_stop: Callable[[], bool] = lambda: False,
 ) -> list[Game] | None:
     """None if told to stop. Each environment plays a fixed share: the first games to end are the shortest."""
-    network = deepcopy(network)
-    network.noise.rng = None
     env_rng, rng = np.random.default_rng([seed, EVALUATION_STREAM]).spawn(2)
     shares = [len(part) for part in np.array_split(range(episodes), min(episodes, MAX_ENVS))]
     played: list[list[Game]] = [[] for _ in shares]
 
+    playing = np.ones(len(shares), bool)
+
     def act(observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return epsilon_greedy(q_values(network, observation), mask, epsilon, rng)
+        q = np.zeros(mask.shape)
+        q[playing] = values(observation if playing.all() else observation[playing])
+        return epsilon_greedy(q, mask, epsilon, rng)[0]
 
     with closing(make_envs(len(shares), env_rng)) as envs:
+        envs.needed = playing
         for _, games in play(envs, act):
             for game in games:
-                if len(played[game.env_index]) < shares[game.env_index]:
-                    played[game.env_index].append(game)
-            if sum(map(len, played)) == episodes:
+                if playing[index := game.env_index]:
+                    played[index].append(game)
+                    playing[index] = len(played[index]) < shares[index]
+            if not playing.any():
                 return [game for games in played for game in games]
             if should_stop():
                 break

@@ -22,7 +22,7 @@ class StopRequest:
     def listening(self) -> Iterator[None]:
         with ExitStack() as undo:
             if threading.current_thread() is threading.main_thread():  # only it may handle signals
-                for number in _stop_signals():
+                for number in stop_signals():
                     undo.callback(signal.signal, number, signal.signal(number, self._handle))
             yield
 
@@ -33,8 +33,10 @@ class StopRequest:
             raise KeyboardInterrupt  # the step is stuck, and the user insists
 
 
-def _stop_signals() -> list[signal.Signals]:
+def stop_signals() -> list[signal.Signals]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         numbers.append(signal.SIGHUP)
+    if hasattr(signal, "SIGUSR2") and callable(signal.getsignal(signal.SIGUSR2)):  # submitit's time limit
+        numbers.append(signal.SIGUSR2)
     return numbers

@@ -4,24 +4,27 @@ import math
 import shlex
 import signal
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import torch
 
 from dqn.agents.agent import Agent
-from dqn.envs.environments import Environments
+from dqn.envs.environments import Environments, Game
 from dqn.errors import DivergedError, Interrupted, UserError
 from dqn.experience import State
 from dqn.runs.archive import write_archive
 from dqn.runs.checkpoint import save_checkpoint
 from dqn.runs.episodes import Episodes
 from dqn.runs.folder import Run
+from dqn.runtime.programs import program
 from dqn.training.clock import Clock
-from dqn.training.console import Console, program
+from dqn.training.console import Console
 from dqn.training.dashboard import Dashboard
+from dqn.training.diagnostics import Diagnostics
 from dqn.training.evaluation import describe
 from dqn.training.loop import play
 from dqn.training.signals import StopRequest
@@ -42,7 +45,10 @@ class Plan:
     save_every_seconds: float
     frames_per_step: int
     evaluate: Callable[[StopRequest], dict[str, Any] | None] | None  # its result is None if it was stopped
+    diagnostics: Diagnostics
+    pictures: Sequence[tuple[str, Callable[[], bytes | None]]]  # by tag, drawn when the run ends
     facts: dict[str, Any]  # for the summary
+    hyperparameters: dict[str, Any]  # for TensorBoard's table
     config: dict[str, Any]  # for the checkpoint, so that no other run can continue from it
     model_description: dict[str, Any]  # for the model file
     resume_command: str
@@ -66,6 +72,7 @@ class Trainer:
         self._console = Console(run.log_file, plan.steps)
         self._dashboard = Dashboard(run.path, agent.steps)
         self._saved_steps = agent.steps
+        self._uncharted: list[Game] = []
 
     def run(self) -> None:
         with self._stop.listening(), closing(self._console):
@@ -100,20 +107,37 @@ class Trainer:
         while agent.steps < plan.steps and self._seconds_in_budget() > 0 and not self._stop():
             transition, games = next(steps)
             agent.observe(transition)
+            plan.diagnostics.watch(transition)
             for game in games:
                 self._episodes.add(agent.steps, clock.seconds, game.score, game.length)
-                self._dashboard.add(
-                    agent.steps, {"episode/return": game.score, "episode/length": game.length}
-                )
+            self._uncharted += games
             if self._just_passed(plan.log_every_steps):
                 speed = {"speed/steps_per_second": clock.steps_per_second(agent.steps)}
-                self._dashboard.add(agent.steps, agent.learner.take_statistics() | agent.metrics() | speed)
+                self._dashboard.add(
+                    agent.steps, agent.metrics() | plan.diagnostics.report(transition) | speed
+                )
+                self._chart_games()
             if self._just_passed(plan.eval_every_steps):
                 self._evaluate()
             for task, period in timed.items():
                 if clock.total_seconds >= due[task]:
                     task()
                     due[task] = clock.total_seconds + period
+
+    def _chart_games(self) -> None:
+        """One point for the games since the last, which on a small task can be thousands."""
+        games, self._uncharted = self._uncharted, []
+        if games:
+            score, length = fmean(game.score for game in games), fmean(game.length for game in games)
+            self._dashboard.add(self._agent.steps, {"episode/return": score, "episode/length": length})
+
+    def _add_pictures(self) -> None:
+        for tag, draw in self._plan.pictures:
+            try:
+                if picture := draw():
+                    self._dashboard.add_picture(self._agent.steps, tag, picture)
+            except Exception as error:  # the run is finished, and a picture is no reason to fail it
+                self._console.log(f"No picture of the {tag}: {error}")
 
     def _finish(self) -> None:
         self._save()  # before evaluating, which can take minutes
@@ -122,7 +146,8 @@ class Trainer:
         self._write_summary("interrupted" if self._stop() else "finished")
         if self._stop():
             return
-        if not self._agent.learner.updates:
+        self._add_pictures()
+        if not self._agent.updates:
             self._console.say("Nothing was learned yet: the budget ended inside warm-up. To extend the run:")
             self._console.say(f"  {self._plan.resume_command} steps=N")
         self._console.say(
@@ -151,7 +176,8 @@ class Trainer:
 
     def _save(self) -> None:
         agent, began = self._agent, self._clock.total_seconds
-        agent.learner.check_finite()  # so that the last good checkpoint is never replaced by a bad one
+        agent.check_finite()  # so that the last good checkpoint is never replaced by a bad one
+        self._chart_games()
         self._dashboard.flush()
         state = {
             "config": self._plan.config,
@@ -164,13 +190,15 @@ class Trainer:
         }
         save_checkpoint(self._run, state)
         self._saved_steps = agent.steps
-        model = {"steps": agent.steps, "network": agent.learner.network.state_dict()}
+        model = {"steps": agent.steps, "network": agent.model.state_dict()}
         write_archive(self._run.model_file, self._plan.model_description | model)
         self._console.log(f"Saved step {agent.steps:,} in {self._clock.total_seconds - began:.2f} s")
 
     def _introduce(self) -> None:
         facts, steps = self._plan.facts, self._agent.steps
         self._write_summary()
+        if not steps:
+            self._dashboard.introduce(str(self._run.path), self._plan.config, self._plan.hyperparameters)
         self._console.say(
             f"{f'Resuming from step {steps:,}:' if steps else 'Training'} {facts['agent']} on {facts['env']} "
             f"({facts['device']}, threads={facts['threads']}) in {self._run.path}"
@@ -184,14 +212,15 @@ class Trainer:
         steps = self._agent.steps
         speed = self._clock.steps_per_second(steps)
         self._console.progress(steps, self._episodes.recent_score(RECENT_GAMES), speed, self._seconds_left())
-        self._clock.mark(steps, forget_earlier=not self._agent.learner.updates)
+        self._dashboard.flush()
+        self._clock.mark(steps, forget_earlier=not self._agent.updates)
 
     def _write_summary(self, status: str = "running", error: str | None = None) -> None:
         steps = self._agent.steps
         progress = {
             "steps": steps,
             "frames": steps * self._plan.frames_per_step,
-            "updates": self._agent.learner.updates,
+            "updates": self._agent.updates,
             "seconds": self._clock.seconds,
             "seconds_left": self._seconds_left() if status == "running" else None,
             "recent_return": self._episodes.recent_score(RECENT_GAMES),
@@ -224,6 +253,8 @@ class Trainer:
     def _seconds_left(self) -> float | None:
         steps = self._agent.steps
         speed = self._clock.steps_per_second(steps)
-        if not speed or not self._agent.learner.updates:  # the speed of warm-up says nothing about the rest
+        if not (
+            speed and self._agent.updates and self._clock.is_settled
+        ):  # the speed of warm-up says nothing about the rest
             return None
         return max(min((self._plan.steps - steps) / speed, self._seconds_in_budget()), 0)

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 import dqn
-from dqn.agents.exploration import q_values
 from tests.support import RECIPES, build, drive, small, train
 
 STATES = np.eye(3, dtype=np.float32)
@@ -14,6 +13,7 @@ AT_RANDOM = ["agent.epsilon.end=1.0", "agent.gamma=0.8", "agent.lr=5e-3", "netwo
 HEADS = {
     "scalar": ["head=scalar"],
     "c51": ["head=c51", "head.v_min=-1.0", "head.v_max=1.0", "head.atoms=21"],
+    "hl_gauss": ["head=hl_gauss", "head.v_min=-1.0", "head.v_max=1.5", "head.atoms=26"],
     "qr": ["head=qr", "head.quantiles=8"],
     "iqn": ["head=iqn", "head.samples=8", "head.cosines=8"],
 }
@@ -46,7 +46,7 @@ def test_every_head_and_backup_learns_the_true_values(head, backup):
     overrides = [*small(env="Chain-v0"), *AT_RANDOM, *HEADS[head], f"backup={backup}", *soft]
     network = learned(*overrides, "agent.batch_size=32", "agent.update_every_steps=4", steps=1700)
     expected = munchausen_values(0.2, 0.4, -1) if soft else OPTIMAL
-    np.testing.assert_allclose(q_values(network, STATES), expected, atol=0.04)
+    np.testing.assert_allclose(network.q_array(STATES), expected, atol=0.04)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_every_head_and_backup_learns_the_true_values(head, backup):
 )
 def test_the_other_mechanisms_learn_the_true_values(overrides):
     network = learned(*overrides, *AT_RANDOM, "agent.batch_size=28", steps=6000)
-    np.testing.assert_allclose(q_values(network, STATES), OPTIMAL, atol=0.04)
+    np.testing.assert_allclose(network.q_array(STATES), OPTIMAL, atol=0.04)
 
 
 @pytest.mark.parametrize(
@@ -88,11 +88,20 @@ def test_distributional_heads_recover_a_known_distribution(head):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_recipe_learns_to_catch_from_pixels(recipe, tmp_path):
     """The recipe's own mechanisms, torso and optimizer, with schedules cut to the size of the task."""
-    torso = {"der": "data_efficient", "btr": "impala_btr"}.get(recipe, "nature")
-    overrides = [f"agent={recipe}", "env=gym", "env.id=Catch-v0", f"network={torso}", "eval.episodes=100"]
+    torso = {"der": "data_efficient", "btr": "impala_btr", "swift": "swift"}.get(recipe, "nature")
+    overrides = [
+        f"agent={recipe}",
+        "env=gym",
+        "env.id=Catch-v0",
+        "scale=paper",
+        f"network={torso}",
+        "eval.episodes=100",
+    ]
     overrides += ["eval.epsilon=0.0", "agent.lr=5e-4", "agent.batch_size=32", "num_envs=8", "threads=1"]
     if recipe == "pqn":
         overrides += ["agent.horizon=8", "agent.epsilon.decay_steps=5k", "steps=16k"]
+    elif recipe == "online":
+        overrides += ["agent.batch_size=8", "agent.epsilon.decay_steps=5k", "steps=16k"]
     else:
         overrides += ["agent.warmup_steps=500", "agent.target.every_steps=200", "agent.replay.capacity=10k"]
         overrides += ["agent.update_every_steps=4", "agent.epsilon.decay_steps=2k", "steps=8k"]

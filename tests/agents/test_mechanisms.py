@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from dqn.agents.exploration import EpsilonSchedule, epsilon_greedy, q_values
+from dqn.agents.exploration import EpsilonSchedule, epsilon_greedy
 from dqn.agents.optimizers import CentredRMSprop
-from dqn.agents.rollout_agent import lambda_returns
+from dqn.agents.returns import lambda_returns
 from tests.support import CPU, RECIPES, build, drive, small, update
 
 
@@ -16,13 +16,6 @@ def test_epsilon_schedules():
     assert [linear(step) for step in (-5, 0, 50, 100, 999)] == pytest.approx([1, 1, 0.6, 0.2, 0.2])
     assert EpsilonSchedule(1.0, 0.2, 100, exponential=True)(100) == pytest.approx(0.2 + 0.8 / math.e)
     assert [EpsilonSchedule(1.0, 0.0, 0)(step) for step in (-1, 0)] == [1, 0]
-
-
-def test_epsilon_greedy_frequencies_respect_the_mask():
-    q, mask = np.tile([1.0, 2.0, 9.0, 0.0], (40_000, 1)), np.tile([True, True, False, True], (40_000, 1))
-    counts = np.bincount(epsilon_greedy(q, mask, 0.3, np.random.default_rng(0)))
-    assert counts[2] == 0
-    np.testing.assert_allclose(counts / 40_000, [0.1, 0.8, 0, 0.1], atol=0.01)
 
 
 def test_rmsprop_is_centred_with_epsilon_inside_the_root():
@@ -68,7 +61,7 @@ def test_importance_weights_scale_the_loss_and_the_norm_is_clipped():
     assert gradient_norm(1.0) == pytest.approx(0.001, rel=1e-3)
 
 
-@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe != "pqn"])
+@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe not in ("pqn", "online")])
 def test_an_update_stays_on_the_device_and_never_reads_from_it(recipe):
     meta = torch.device("meta")  # it holds no data, so a read raises, and so does mixing in a CPU tensor
     overrides = [f"agent={recipe}", "num_envs=1", "agent.batch_size=4", "agent.replay.capacity=200k"]
@@ -103,7 +96,7 @@ def test_a_rollouts_targets_equal_the_weighted_mean_of_n_step_returns(monkeypatc
         total, rewards = 0.0, 0.0
         for n, step in enumerate(history[start:]):
             rewards += 0.9**n * step.reward[env]
-            best = q_values(agent.learner.network, step.next_observation)[env][step.next_mask[env]].max()
+            best = agent.learner.network.q_array(step.next_observation)[env][step.next_mask[env]].max()
             last = step.ended[env] or start + n == 6
             total += 0.6**n * (1 if last else 0.4) * (rewards + 0.9 ** (n + 1) * best * ~step.terminal[env])
             if last:

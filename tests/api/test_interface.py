@@ -31,9 +31,10 @@ def test_a_run_folder_holds_what_the_docs_promise(tmp_path, capsys):
     assert run.episodes_file.read_text().startswith("step,seconds,return,length\n")
 
     events = EventAccumulator(str(folder)).Reload()
-    assert [(event.step, event.value) for event in events.Scalars("episode/return")] == [
-        g[:2] for g in games(run)
-    ]
+    periods = [[score for step, score, _ in games(run) if end - 300 < step <= end] for end in (300, 600, 900)]
+    assert [event.value for event in events.Scalars("episode/return")] == pytest.approx(
+        [np.mean(scores) for scores in periods if scores]
+    )
     assert events.Scalars("train/epsilon")[-1].value == pytest.approx(1 - 0.99 * 800 / 2000)
     for tag in ("train/loss", "train/q_mean", "speed/steps_per_second", "replay/megabytes"):
         assert [event.step for event in events.Scalars(tag)] == [300, 600, 900]

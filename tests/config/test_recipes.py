@@ -3,7 +3,7 @@
 import pytest
 
 from dqn.config.compose import compose
-from dqn.config.tree import flatten
+from dqn.tree import flatten
 from tests.support import RECIPES, build, drive, small
 
 NATURE_CNN = [[32, 8, 4], [64, 4, 2], [64, 3, 1]]
@@ -112,7 +112,40 @@ OTHER = {
 }
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_recipe_but_our_own_has_a_table():
+    assert set(RECIPES) - set(TABLE) == {"control", "online", "swift"}
+
+
+@pytest.mark.parametrize(
+    ("env", "agent"),
+    {
+        "pong": "swift",
+        "cartpole": "control",
+        "gridworld": "tabular",
+        "crawler": "tabular",
+        "tetris": "lambda_pi",
+    }.items(),
+)
+def test_each_env_names_its_default_agent(env, agent):
+    assert compose([f"env={env}"]).experiment.agent.name == agent
+
+
+def test_small_tasks_shorten_built_in_recipes_and_leave_a_users_own_alone(tmp_path):
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent/mine.yaml").write_text("# @package _global_\ndefaults: [dqn, _self_]\nsteps: 777")
+
+    def settings(*overrides):
+        experiment = compose(["env=cartpole", *overrides], tmp_path).experiment
+        return experiment.steps, experiment.agent.warmup_steps
+
+    assert settings("agent=rainbow") == (100_000, 1_000)
+    assert settings("agent=rainbow", "steps=5") == (5, 1_000)
+    assert settings("agent=rainbow", "scale=paper") == (50_000_000, 20_000)
+    assert settings("agent=mine") == (777, 80_000)
+    assert compose(["env=cartpole", "agent=c51"]).experiment.head.v_max == 100
+
+
+@pytest.mark.parametrize("recipe", TABLE)
 def test_recipe_matches_its_table(recipe):
     actual = flatten(compose([f"agent={recipe}"]).experiment.as_dict())
     expected = flatten(SHARED) | dict(zip(COLUMNS, TABLE[recipe], strict=True)) | flatten(OTHER[recipe])

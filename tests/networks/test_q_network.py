@@ -4,15 +4,16 @@ import torch
 from torch.testing import assert_close
 
 from dqn.config.compose import compose
-from dqn.experience import Spaces
-from dqn.networks.layers import Dueling, Input, NoisyLinear
+from dqn.networks.inputs import Input
+from dqn.networks.layers import Dueling, NoisyLinear
 from dqn.networks.noise import Noise
+from dqn.spaces import Spaces
 
 ATARI = Spaces((4, 84, 84), "uint8", 6, stacked=True)
 
 
 def network(*overrides, spaces=ATARI):
-    return compose(["agent=dqn", *overrides]).experiment.make_network(spaces)
+    return compose(["agent=dqn", *overrides]).experiment.model.make_network(spaces)
 
 
 def frames(count):

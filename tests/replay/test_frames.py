@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dqn.experience import Spaces
 from dqn.replay.frames import BLANK, CompressedFrames
+from dqn.spaces import Spaces
 from tests.support import build, drive
 
 

@@ -20,21 +20,21 @@ def setup(*overrides):
     def make_envs(count, rng):
         return experiment.make_envs(count, rng, threads=1)
 
-    return experiment.make_network(make_envs(1, np.random.default_rng(0)).spaces), make_envs
+    return experiment.model.make_network(make_envs(1, np.random.default_rng(0)).spaces), make_envs
 
 
 def test_an_agent_that_never_fires_ends_at_the_cap_and_is_reported_as_capped():
     network, make_envs = setup(*SMALL_ATARI, "protocol.max_frames=2000")
     with torch.no_grad():
         network.stream.layers[-1].bias[0] = 1000
-    played = play_games(network, make_envs, episodes=2, epsilon=0, seed=0)
+    played = play_games(network.values(), make_envs, episodes=2, epsilon=0, seed=0)
     assert [game.length for game in played] == [500, 500]
     assert summarise(played) == {"episodes": 2, "mean": 0, "std": 0, "returns": [0, 0], "capped": 2}
 
 
 def test_each_environment_plays_a_fixed_share_however_short_its_games():
     network, make_envs = setup(*small(env="Counting-v0"), "env.kwargs.longest=100")
-    played = play_games(network, make_envs, episodes=23, epsilon=0, seed=0)
+    played = play_games(network.values(), make_envs, episodes=23, epsilon=0, seed=0)
     assert np.bincount([game.env_index for game in played]).tolist() == [3] * 3 + [2] * 7
 
 
@@ -65,11 +65,11 @@ def test_the_summary_holds_the_final_score_and_never_an_earlier_one():
 def test_a_signal_cuts_an_evaluation_short_and_resuming_repeats_it(monkeypatch):
     overrides = [*small(), "steps=200", "eval.episodes=2", "eval.every_steps=100"]
 
-    def signalled(*arguments, q_values=evaluation.q_values):
+    def signalled(*arguments, choose=evaluation.epsilon_greedy):
         signal.raise_signal(signal.SIGTERM)
-        return q_values(*arguments)
+        return choose(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(Interrupted, match="step 100"):
-        patch.setattr(evaluation, "q_values", signalled)
+        patch.setattr(evaluation, "epsilon_greedy", signalled)
         train("run", *overrides)
     assert train("run", *overrides).log_file.read_text().count("Evaluation at step 100") == 1

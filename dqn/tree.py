@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dqn.config.section import TARGET
+TARGET = "_target_"
+
+# Where and how a run is carried out, and how long it lasts and is tested. These may change on resume.
+PLACEMENT_KEYS = ("name", "run_dir", "device", "threads", "checkpoint", "log")
+FREE_KEYS = (*PLACEMENT_KEYS, "steps", "minutes", "eval")
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

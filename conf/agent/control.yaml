@@ -1,0 +1,33 @@
+# @package _global_
+# This project's default outside Atari: double DQN with n-step returns on standardised observations.
+defaults:
+  - dqn
+  - _self_
+  - override /backup: double
+  - override /head: squared
+
+steps: 150_000
+num_envs: 16
+network:
+  input: centred
+  dueling: shared
+  norm: hidden
+agent:
+  lr: 2.0e-3
+  lr_decay_steps: 20_000
+  batch_size: 256
+  warmup_steps: 2_000
+  update_every_steps: 16
+  target:
+    every_steps: 400
+  replay:
+    capacity: 100_000
+    n_step: 3
+  epsilon:
+    end: 0.01
+    decay_steps: 30_000
+    hold_steps: 100
+eval:
+  epsilon: 0.0
+log:
+  every_steps: 2_000

@@ -1,0 +1,20 @@
+# @package _global_
+# Q-learning with a network, and neither replay nor a target network: each step is learned from once.
+defaults:
+  - override /backup: null
+  - override /replay: null
+
+steps: 1_000_000
+num_envs: 8
+agent:
+  kind: rollout
+  lr: 1.0e-4
+  lr_decay_steps: null
+  gamma: 0.99
+  batch_size: ${num_envs}
+  max_grad_norm: 10.0
+  trace_decay: 0.0
+  horizon: 1
+  epochs: 1
+  target: null  # or {every_steps: 1_000}
+  epsilon: {start: 1.0, end: 0.01, decay_steps: 250_000}

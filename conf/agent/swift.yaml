@@ -1,0 +1,28 @@
+# @package _global_
+defaults:
+  - dqn
+  - _self_
+  - override /network: swift
+  - override /head: hl_gauss
+  - override /replay: prioritized
+
+steps: 500_000
+num_envs: 16
+precision: auto
+network:
+  input: motion
+  dueling: shared
+  norm: hidden
+agent:
+  lr: 5.0e-4
+  gamma: 0.97
+  batch_size: 64
+  warmup_steps: 4_000
+  update_every_steps: 16
+  target:
+    every_steps: 1_500
+  replay:
+    capacity: 300_000
+    n_step: 5
+  epsilon:
+    decay_steps: 20_000

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - gym
+  - _self_
+
+env:
+  id: MountainCar-v0

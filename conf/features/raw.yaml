@@ -1,0 +1,2 @@
+# @package agent.features
+kind: raw

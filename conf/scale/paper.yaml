@@ -1,0 +1,3 @@
+# @package _global_
+# Recipes keep the schedules of their papers.
+{}

@@ -1,0 +1,95 @@
+"""Films an agent playing one game."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+from dqn.agents.exploration import epsilon_greedy
+from dqn.analysis.video import FORMATS, resized, with_q_values, write_video
+from dqn.config.environment import Task
+from dqn.envs.environments import Environments, Game
+from dqn.envs.gymnasium_batch import GymnasiumBatch
+from dqn.errors import UserError
+from dqn.experience import Values
+from dqn.runs.files import replacing
+from dqn.training.loop import play
+
+ATARI_FPS = 60
+VIDEO_HEIGHT, CLIP_SIDE = 420, 300
+
+
+class Film:
+    """One game on Gymnasium's wrappers, which can render it."""
+
+    def __init__(self, task: Task, values: Values, epsilon: float, seed: int) -> None:
+        self._env = env = task.make_env("rgb_array")
+        self._values, self._epsilon = values, epsilon
+        env_rng, self._rng = np.random.default_rng(seed).spawn(2)
+        self._envs = Environments(
+            GymnasiumBatch(lambda: env, [], bool(task.wrappers.stack), 1), env_rng, False, False
+        )
+        self.fps = (
+            ATARI_FPS / task.wrappers.frame_skip if task.protocol else env.metadata.get("render_fps") or 30
+        )
+        self.game: Game | None = None
+
+    def pictures(self, show_q: bool = False, longest_side: int | None = None) -> Iterator[np.ndarray]:
+        """What the agent faces before each of its actions."""
+        meanings = getattr(self._env.unwrapped, "get_action_meanings", None)
+        names = (
+            meanings() if meanings else [f"action {index}" for index in range(self._envs.spaces.num_actions)]
+        )
+        taken: list[np.ndarray] = []
+
+        def act(observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
+            q, picture = self._values(observation), _render(self._env)
+            action = epsilon_greedy(q, mask, self._epsilon, self._rng)[0]
+            if longest_side:
+                picture = resized(picture, min(longest_side / max(picture.shape), 1))
+            else:
+                picture = resized(picture, max(VIDEO_HEIGHT // max(picture.shape), 1))
+            taken.append(with_q_values(picture, q[0], mask[0], action[0], names) if show_q else picture)
+            return action
+
+        for _, games in play(self._envs, act):
+            yield taken.pop()
+            if games:
+                self.game = games[0]
+                return
+
+    def close(self) -> None:
+        self._envs.close()
+
+
+def record(film: Film, path: Path, show_q: bool, max_steps: int | None) -> int:
+    """Returns the count of frames."""
+    with closing(film):
+        if (kind := path.suffix[1:].lower()) not in FORMATS:
+            raise UserError(f"{path}: the name of a video should end in .mp4 or .gif.")
+        with replacing(path) as file:
+            return write_video(file, kind, islice(film.pictures(show_q), max_steps), film.fps)
+
+
+def clip(film: Film, steps: int) -> bytes:
+    """The start of the game, as a small GIF."""
+    with closing(film), io.BytesIO() as file:
+        write_video(file, "gif", islice(film.pictures(longest_side=CLIP_SIDE), steps), film.fps)
+        return file.getvalue()
+
+
+def _render(env: gym.Env) -> np.ndarray:
+    # Without a screen, MuJoCo's default renderer aborts the process.
+    is_mujoco = hasattr(env.unwrapped, "mujoco_renderer")
+    if is_mujoco and sys.platform == "linux" and not {"DISPLAY", "MUJOCO_GL"} & os.environ.keys():
+        raise UserError("MuJoCo cannot render without a screen. Set MUJOCO_GL=egl or MUJOCO_GL=osmesa.")
+    picture = env.render() if "rgb_array" in env.metadata.get("render_modes", ()) else None
+    if not isinstance(picture, np.ndarray):
+        raise UserError("This environment gives no pictures: it has no render mode rgb_array.")
+    return np.ascontiguousarray(picture[:, :, :3], np.uint8)

@@ -1,0 +1,124 @@
+"""The `agent` section of an agent without a network."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from dqn.agents.classic import least_squares, rules
+from dqn.agents.classic.agent import ClassicAgent
+from dqn.agents.classic.models import LinearQ, Table
+from dqn.config.environment import Task
+from dqn.config.exploring import Descending, Exploring
+from dqn.config.section import Count, Custom, Part, Section, Share, one_of
+from dqn.envs.own import TETRIS
+from dqn.errors import UserError
+from dqn.features import maps
+from dqn.features.breakout import BreakoutFeatures
+from dqn.features.states import States
+from dqn.features.tetris import TetrisFeatures
+from dqn.spaces import Spaces
+
+Bins = Annotated[Count, Field(ge=1, le=10_000)]
+
+MAX_FITTED_FEATURES = 2000
+
+
+class OneHot(Part):
+    builds = maps.OneHot
+    kind: Literal["one_hot"]
+    bins: Bins
+
+
+class Raw(Part):
+    builds = maps.Raw
+    kind: Literal["raw"]
+
+
+class Tetris(Part):
+    builds = TetrisFeatures
+    kind: Literal["tetris"]
+
+
+class Breakout(Part):
+    builds = BreakoutFeatures
+    kind: Literal["breakout"]
+
+
+class Auto(Section):
+    kind: Literal["auto"]
+
+
+FeaturesChoice = one_of(Auto, OneHot, Raw, Tetris, Breakout, Custom)
+
+
+class WithTable(Section):
+    bins: Bins = 1
+
+    def make_model(self, spaces: Spaces, env_name: str) -> Table:
+        return Table(States(spaces, self.bins), spaces.num_actions)
+
+
+class WithFeatures(Section):
+    features: FeaturesChoice  # type: ignore[valid-type]
+
+    def make_model(self, spaces: Spaces, env_name: str) -> LinearQ:
+        features: Any = self.features
+        if not isinstance(features, Auto):
+            return LinearQ(features.build(spaces))
+        if spaces.pieces and all(piece.levels for piece in spaces.pieces):
+            return LinearQ(maps.OneHot(spaces, bins=1))
+        hand_made: dict[str, Any] = {TETRIS: TetrisFeatures, "breakout": BreakoutFeatures}
+        return LinearQ(hand_made.get(env_name.rpartition(":")[2], maps.Raw)(spaces))
+
+
+class QLearning(Descending):
+    lr: Annotated[Share, Field(gt=0)]
+
+    def build(self, model: Any, task: Task, rng: np.random.Generator) -> ClassicAgent:
+        return ClassicAgent(model, rules.QLearning(model, self.gamma, self.step_size), self.explorer(rng))
+
+
+class Tabular(WithTable, QLearning):
+    kind: Literal["tabular"]
+
+
+class Linear(WithFeatures, QLearning):
+    kind: Literal["linear"]
+
+
+class QIteration(WithTable, Exploring):
+    kind: Literal["q_iteration"]
+
+    def build(self, model: Table, task: Task, rng: np.random.Generator) -> ClassicAgent:
+        if (dynamics := task.dynamics()) is None:
+            raise UserError(
+                f"agent={self.name} plans with a table of transitions, `env.unwrapped.P`, and {task.env_name} has "
+                "none, or its wrappers change it. Use agent=tabular, or env=gridworld."
+            )
+        return ClassicAgent(model, rules.QIteration(model, self.gamma, dynamics), self.explorer(rng))
+
+
+class LeastSquares(WithFeatures, Exploring):
+    kind: Literal["least_squares"]
+    trace_decay: Share
+    horizon: Annotated[Count, Field(ge=1, le=100_000)]
+
+    def build(self, model: LinearQ, task: Task, rng: np.random.Generator) -> ClassicAgent:
+        if len(model.weights) > MAX_FITTED_FEATURES:
+            raise UserError(
+                f"agent.features: there are {len(model.weights):,}, and least squares takes up to "
+                f"{MAX_FITTED_FEATURES:,}. Use agent=linear."
+            )
+        rule = least_squares.LeastSquares(model, self.gamma, self.trace_decay, self.horizon)
+        return ClassicAgent(model, rule, self.explorer(rng))
+
+
+CLASSIC_AGENTS = (Tabular, Linear, QIteration, LeastSquares)
+ClassicChoice = one_of(*CLASSIC_AGENTS)
+
+
+class ClassicModel(Section):
+    """The part of a config that decides a table or linear weights."""
+
+    agent: ClassicChoice  # type: ignore[valid-type]

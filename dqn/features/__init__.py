@@ -1,0 +1,1 @@
+"""Feature maps φ(s, a) for linear agents, and the numbering of states for tables."""

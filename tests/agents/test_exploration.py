@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from dqn.agents.exploration import EpsilonSchedule, Explorer
+
+Q, MASK = np.array([1.0, 2.0, 9.0, 1.5]), np.array([True, True, False, True])
+
+
+def explorer(epsilon, **keys):
+    return Explorer(EpsilonSchedule(epsilon, epsilon, 0), np.random.default_rng(0), **keys)
+
+
+@pytest.mark.parametrize("temperature", [0, 0.5, 4])
+@pytest.mark.parametrize("epsilon", [0, 0.3, 1])
+def test_action_frequencies_match_the_formulas_and_respect_the_mask(epsilon, temperature):
+    preference = np.exp(Q / temperature) * MASK if temperature else np.eye(4)[1]
+    expected = epsilon * MASK / 3 + (1 - epsilon) * preference / preference.sum()
+    actions = explorer(epsilon, temperature=temperature).choose(
+        *(np.tile(x, (50_000, 1)) for x in (Q, MASK)), 0
+    )
+    np.testing.assert_allclose(np.bincount(actions, minlength=4) / 50_000, expected, atol=0.008)
+    assert 2 not in actions
+
+
+def test_a_held_action_lasts_n_steps_with_a_chance_of_one_over_n_squared():
+    holding, q, mask = explorer(1, hold_steps=3), np.zeros((20_000, 200)), np.ones((20_000, 200), bool)
+    first, *later = (holding.choose(q, mask, 0) for _ in range(4))
+    lasted = np.cumprod(np.equal(later, first), axis=0).mean(1)
+    np.testing.assert_allclose(lasted, [13 / 49, 4 / 49, 0], atol=0.012)
+
+
+def test_a_held_action_is_let_go_when_it_becomes_illegal():
+    holding, q = explorer(1, hold_steps=100), np.zeros((500, 2))
+    first = holding.choose(q, np.ones((500, 2), bool), 0)
+    assert (holding.choose(q, np.eye(2, dtype=bool)[1 - first], 0) == 1 - first).all()

@@ -1,0 +1,138 @@
+"""Any Gymnasium environment: its spaces, and the ways to name it."""
+
+import sys
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text
+
+import dqn
+from dqn.config.compose import compose
+from dqn.envs.gymnasium_spaces import spaces_of, with_numbered_actions
+from dqn.errors import UserError
+from dqn.networks.torsos import fitting_convolutions
+from tests.support import Chain, Mixed, small, train, weights
+
+QUICK = {"steps": 64, "eval": {"episodes": 1}, "log": {"clip_steps": 0}}
+
+
+def env_with(observations=Discrete(2), actions=Discrete(2)):  # noqa: B008
+    env = gym.Env()
+    env.observation_space, env.action_space = observations, actions
+    return env
+
+
+@pytest.mark.parametrize(
+    ("space", "convolutions"),
+    [
+        (Box(0, 255, (84, 84, 3), np.uint8), 3),
+        (Box(0, 255, (3, 210, 160), np.uint8), 3),
+        (Box(0, 1, (30, 30)), 4),
+        (Box(0, 1, (5, 5, 2)), 2),
+        (Box(0, 1, (5, 5)), 0),
+        (Box(0, 1, ()), 0),
+        (Discrete(7, start=-3), 0),
+        (MultiDiscrete([[2, 3], [4, 5]]), 0),
+        (Dict(a=MultiBinary(3), b=Box(0, 255, (1, 20, 20), np.uint8), c=Dict(d=Box(0, 1, (9, 9, 1)))), 5),
+    ],
+    ids=str,
+)
+def test_the_network_follows_the_observation_space(space, convolutions):
+    spaces = spaces_of(env_with(space), stacked=False)
+    network = compose(["env=cartpole"]).experiment.model.make_network(spaces)
+    assert sum(isinstance(module, torch.nn.Conv2d) for module in network.modules()) == convolutions
+    space.seed(0)
+    q = network.q_array(np.array([spaces.encode(space.sample()) for _ in range(8)], spaces.dtype))
+    assert q.shape == (8, 2) and np.ptp(q, axis=0).all()
+
+
+def test_convolutions_for_84_pixels_are_natures_and_any_side_fits():
+    assert fitting_convolutions(84) == [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
+    for side in range(5, 1100):
+        for _, kernel, stride in fitting_convolutions(side):
+            side = (side - kernel) // stride + 1
+        assert 1 <= side <= 8
+
+
+def test_a_dictionary_with_a_picture_is_learned_and_the_policy_takes_it_raw():
+    settings = ["wrappers.action_bins=2", "agent.batch_size=32", "agent.update_every_steps=4", "steps=800"]
+    policy = dqn.load(train("run", *small("control", "Mixed-v0"), *settings))
+    env = policy.make_env()
+    assert [env.step(policy.act(env.reset(seed=seed)[0]))[1] for seed in range(20)] == [1] * 20
+    with pytest.raises(UserError, match="not like those"):
+        policy.act({"lamp": Mixed.observation_space["lamp"].sample()})
+
+
+@pytest.mark.parametrize(
+    ("space", "bins", "actions"),
+    [
+        (Box(-2, 2, (1,)), 5, [[-2], [-1], [0], [1], [2]]),
+        (Box(np.float32([0, -1]), np.float32([4, 1])), 2, [[0, -1], [0, 1], [4, -1], [4, 1]]),
+        (MultiDiscrete([2, 2], start=[1, 7]), None, [[1, 7], [1, 8], [2, 7], [2, 8]]),
+        (MultiBinary(1), None, [[0], [1]]),
+        (Discrete(3, start=-1), None, [-1, 0, 1]),
+    ],
+    ids=str,
+)
+def test_actions_are_numbered(space, bins, actions):
+    env = with_numbered_actions(env_with(actions=space), bins)
+    assert [env.action(index).tolist() for index in range(env.action_space.n)] == actions
+    assert env.action(0) in space
+
+
+def test_spaces_that_cannot_work_are_refused_with_the_reason():
+    with pytest.raises(UserError, match=r"(?s)129,140,163 joint actions.*maximises.*actor-critic"):
+        with_numbered_actions(env_with(actions=Box(-0.4, 0.4, (17,))), None)  # Humanoid's
+    with pytest.raises(UserError, match="no bounds"):
+        with_numbered_actions(env_with(actions=Box(-np.inf, np.inf, (1,))), None)
+    with pytest.raises(UserError, match=r"observation\['mission'\] is a Text"):
+        spaces_of(env_with(Dict(mission=Text(9))), stacked=False)
+
+
+@pytest.mark.parametrize(
+    ("module", "env", "command"),
+    [("Box2D", "LunarLander-v3", "pip install box2d"), ("mujoco", "Hopper-v5", "pip install mujoco")],
+)
+def test_a_missing_extra_gets_its_install_command(module, env, command, monkeypatch, refusal):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert command in refusal("train", "env=gym", f"env.id={env}")
+
+
+def test_a_function_trains_like_its_id_repeatedly_and_resumes_when_given_again():
+    def make_env():
+        return gym.make("CartPole-v1")
+
+    keys = QUICK | {"agent.warmup_steps": 64, "agent.batch_size": 8, "steps": 160}
+    by_id = dqn.train(env="cartpole", **keys)
+    assert weights(dqn.train(env=make_env, **keys)) == weights(by_id)
+
+    run = dqn.train(env=make_env, **keys | {"steps": 96})
+    del gym.registry[run.summary["env"]]  # as in a new process
+    with pytest.raises(UserError, match="env=make_env"):
+        dqn.resume(run, steps=160)
+    assert weights(dqn.resume(run, env=make_env, steps=160)) == weights(by_id)
+    assert dqn.evaluate(run) == run.summary["eval"]
+
+
+def test_functions_that_differ_are_different_environments():
+    def limited(steps):
+        return gym.wrappers.TimeLimit(gym.make("MountainCar-v0"), steps)
+
+    makers = [
+        lambda: limited(3),
+        lambda: limited(4),
+        *(lambda n=n: limited(n) for n in (5, 6)),
+        partial(limited, 7),
+    ]
+    runs = [dqn.train(env=make, agent="tabular", name="study", **QUICK) for make in makers]
+    assert [dqn.evaluate(run)["mean"] for run in runs] == [-3, -4, -5, -6, -7]
+    assert dqn.train(env=lambda: limited(3), agent="tabular", name="study", **QUICK) == runs[0]
+
+
+def test_a_function_must_return_an_environment_and_a_class_will_do():
+    assert dqn.train(env=Chain, **QUICK).summary["status"] == "finished"
+    with pytest.raises(UserError, match="returned str"):
+        dqn.train(env=lambda: "CartPole-v1")
