@@ -51,16 +51,16 @@ class Dynamics(NamedTuple):
     shape: tuple[int, int]  # states, actions
 
     def reachable(self) -> np.ndarray:
-        """The states in which a game can go on after a move from another state. Only they are ever learned."""
+        """The states in which a game goes on after a move from elsewhere. Others may never be learned."""
         moved = ~self.terminal & (self.next_state != self.pair // self.shape[1])
         return np.unique(self.next_state[moved]) if moved.any() else np.arange(self.shape[0])
 
 
 class Phi(NamedTuple):
-    """Sparse features φ(s, a) of every action: Q = offset + Σ weights[index] * value."""
+    """Sparse features φ(s, a) of every action: Q = offset + Σ weights[indices] * values."""
 
-    index: np.ndarray  # [batch, actions, features that are present]
-    value: np.ndarray  # the same shape
+    indices: np.ndarray  # [batch, actions, features that are present]
+    values: np.ndarray  # the same shape
     offset: np.ndarray | None = None  # [batch, actions]: the part of Q that is known, and so not learned
 
 

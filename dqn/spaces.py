@@ -74,5 +74,5 @@ class Spaces:
         for piece in self.pieces:
             array = np.asarray(reduce(getitem, piece.path, observation), np.float32)
             flat = array.reshape(*array.shape[: array.ndim - len(piece.shape)], piece.size)
-            columns.append(flat - np.float32(piece.start) if any(piece.start) else flat)
+            columns.append(flat - np.array(piece.start, np.float32) if any(piece.start) else flat)
         return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=-1)

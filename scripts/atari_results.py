@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from measuring import print_header, print_row
+from measuring import games, print_header, print_row
 
 import dqn
-from dqn.analysis.references import read_table
+from dqn.analysis.references import published_curves
 from dqn.runs.folder import Run
 
 DER = "agent=der protocol=noop eval.episodes=20"
 RUNS = {
     "breakout": "env=breakout agent=dqn steps=1M agent.warmup_steps=20k agent.epsilon.decay_steps=250k",
-    "rainbow": "env=breakout agent=rainbow minutes=60",
-    "pqn": "env=pong agent=pqn agent.epsilon.decay_steps=100k minutes=60",
+    "rainbow": "env=breakout agent=rainbow steps=250k",
+    "pqn": "env=pong agent=pqn agent.epsilon.decay_steps=100k steps=1.3M",
     "der_pong": f"env=pong {DER}",
     "der_boxing": f"env=boxing {DER}",
     "der_freeway": f"env=freeway {DER}",
@@ -29,27 +29,22 @@ PUBLISHED_DER = {"pong": -19.3, "boxing": 0.2, "freeway": 27.9}  # as tabulated 
 WINDOW_FRAMES = 10**6  # a published point is the mean over this many frames
 
 
-def games(run: Run) -> tuple[np.ndarray, np.ndarray]:
-    step, _, score, _ = np.loadtxt(run.episodes_file, delimiter=",", skiprows=1, ndmin=2).T
-    return 4 * step, score
-
-
 def published(name: str, run: Run) -> np.ndarray:
     """Rows of frames, mean, lowest and highest, as far as the run got or the first two."""
-    wanted = ["dopamine_jax_cnn", PUBLISHED_CURVE[name], run.summary["env"]]
-    rows = [list(row.values()) for row in read_table("published_curves.csv")]
-    points = np.array([row[3:7] for row in rows if row[:3] == wanted], float)
+    points = published_curves(run.summary["env"], "sticky")[PUBLISHED_CURVE[name]]
     return points[points[:, 0] <= max(run.summary["frames"], 2 * WINDOW_FRAMES)]
 
 
 def trailing_mean(run: Run, ends: np.ndarray, window: float) -> np.ndarray:
-    frames, score = games(run)
+    step, _, score = games(run)
+    frames = 4 * step
     inside = (frames > ends[:, None] - window) & (frames <= ends[:, None])
     return np.where(inside.any(1), inside @ score / inside.sum(1).clip(min=1), np.nan)
 
 
 def draw(axes: Axes, name: str, run: Run) -> None:
-    summary, (frames, score), points = run.summary, games(run), published(name, run)
+    summary, (step, _, score), points = run.summary, games(run), published(name, run)
+    frames = 4 * step
     ends = np.linspace(frames[0], summary["frames"], 200)
     axes.plot(frames / 1e6, score, ".", color="C0", alpha=0.2, markersize=2)
     axes.plot([], [], ".", color="C0", alpha=0.5, label="ours: each training game, seed 0")
@@ -87,7 +82,7 @@ def report(runs: dict[str, Run], images: Path) -> None:
                 f"{ours:.1f}" if frames <= run.summary["frames"] else "",
                 f"{mean:.1f}",
             )
-        print(f"Last 50 training games: {games(run)[1][-50:].mean():.1f}")
+        print(f"Last 50 training games: {games(run)[2][-50:].mean():.1f}")
         figure = Figure((6.4, 3.6), layout="constrained")
         draw(figure.subplots(), name, run)
         figure.savefig(images / f"{run.summary['agent']}_{run.summary['env']}.png", dpi=110)

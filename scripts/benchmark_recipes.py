@@ -14,6 +14,7 @@ from dqn.runtime.limits import available_cores
 from dqn.runtime.threads import cpu_threads
 
 WARMUP_STEPS = 2560
+NOT_FOR_PIXELS = {"control", "lambda_pi", "linear", "online", "q_iteration", "tabular"}
 MILLION = 10**6
 
 
@@ -34,7 +35,11 @@ def priority_share(recipe: str, updates: int = 60) -> tuple[float, float]:
     envs, agent = build("env=pong", f"agent={recipe}", "agent.replay.capacity=1M")
     deque(collect(envs, agent, 200), maxlen=0)
     envs.close()
-    batch, sampler, rng = agent.replay.sample(agent.batch_size, 0, CPU)[1], agent.replay.sampler, agent.rng
+    batch, sampler, rng = (
+        agent.replay.sample(agent.batch_size, 0, CPU)[1],
+        agent.replay.sampler,
+        agent.explorer.rng,
+    )
     sampler.add(np.arange(MILLION))
     sampling, learning = [], []
     with cpu_threads(available_cores(), CPU):
@@ -51,7 +56,9 @@ def priority_share(recipe: str, updates: int = 60) -> tuple[float, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipes", nargs="*", default=group_options(None)["agent"])
+    parser.add_argument(
+        "--recipes", nargs="*", default=sorted(set(group_options(None)["agent"]) - NOT_FOR_PIXELS)
+    )
     parser.add_argument("--seconds", type=float, default=7)
     options = parser.parse_args()
 

@@ -17,7 +17,7 @@ PEER_WARMUP_STEPS = 400
 LOG_EVERY_STEPS = 200
 
 
-def peer(game: str, num_envs: int, device: str, warmup_steps: int) -> Any:
+def peer(game: str, num_envs: int, device: str, warmup_steps: int, first_epsilon: float = 0.01) -> Any:
     from stable_baselines3 import DQN
     from stable_baselines3.common.env_util import make_atari_env
     from stable_baselines3.common.vec_env import VecFrameStack
@@ -32,7 +32,7 @@ def peer(game: str, num_envs: int, device: str, warmup_steps: int) -> Any:
         train_freq=max(4 // num_envs, 1),
         gradient_steps=max(num_envs // 4, 1),
         target_update_interval=1000,
-        exploration_initial_eps=0.01,
+        exploration_initial_eps=first_epsilon,
         exploration_final_eps=0.01,
         device=device,
     )

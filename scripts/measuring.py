@@ -6,6 +6,7 @@ import multiprocessing
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from dqn.agents.replay_agent import ReplayAgent
 from dqn.config.compose import compose
 from dqn.envs.environments import Environments
 from dqn.experience import Batch, Transition
+from dqn.runs.folder import Run
 from dqn.training.loop import play
 
 T = TypeVar("T")
@@ -65,6 +67,18 @@ def update(agent: ReplayAgent, batch: Batch) -> torch.Tensor:
     priorities = agent.find_gradients(batch, lambda: agent.target.network(batch.next_observation))
     agent.learner.apply_gradients(agent.steps)
     return priorities
+
+
+def train_quietly(*overrides: str, run_dir: Path) -> Run:
+    """Skips a finished run, and continues any other."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        return dqn.train(*overrides, run_dir=run_dir)
+
+
+def games(run: Run) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The step, seconds and score of each training game."""
+    step, seconds, score, _ = np.loadtxt(run.episodes_file, delimiter=",", skiprows=1, ndmin=2).T
+    return step, seconds, score
 
 
 def print_row(*cells: object) -> None:

@@ -128,7 +128,7 @@ class Catch(gym.Env):
 
 
 class Mixed(gym.Env):
-    """A picture, numbers and categories. Each step pays 1 if the action's signs match the lamp and the switch."""
+    """A picture, numbers and categories. It pays 1 if the action's signs match the lamp and the switch."""
 
     observation_space = gym.spaces.Dict(
         lamp=gym.spaces.Box(0, 255, (12, 10, 3), np.uint8),

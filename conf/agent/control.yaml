@@ -14,7 +14,7 @@ network:
   norm: hidden
 agent:
   lr: 2.0e-3
-  lr_decay_steps: 20_000
+  lr_decay_steps: 40_000
   batch_size: 256
   warmup_steps: 2_000
   update_every_steps: 16
@@ -22,7 +22,7 @@ agent:
     every_steps: 400
   replay:
     capacity: 100_000
-    n_step: 3
+    n_step: 5
   epsilon:
     end: 0.01
     decay_steps: 30_000

@@ -19,6 +19,8 @@ agent:
   replay:
     capacity: 1_000_000
     n_step: 1
+    n_step_end: null  # or a smaller n, to which it falls over n_step_decay_steps
+    n_step_decay_steps: 250_000
   epsilon:
     start: 1.0
     end: 0.01

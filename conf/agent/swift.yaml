@@ -22,7 +22,9 @@ agent:
   target:
     every_steps: 1_500
   replay:
-    capacity: 300_000
-    n_step: 5
+    capacity: 200_000
+    n_step: 8
+    n_step_end: 3
+    n_step_decay_steps: 300_000
   epsilon:
     decay_steps: 20_000

@@ -3,5 +3,6 @@ defaults:
   - gym
   - _self_
 
+steps: 500_000
 env:
   id: LunarLander-v3

@@ -1,4 +1,4 @@
-"""Q(λ) over parallel environments, with no replay (Gallici et al. 2025). A horizon of 1 is online Q-learning."""
+"""Q(λ) over parallel environments, with no replay (Gallici et al. 2025). Horizon 1 is online Q-learning."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -22,7 +22,7 @@ HEAD = f"""<!doctype html>
 {MARK}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
-body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; color: #222 }}
+body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }}
 h2 {{ font-size: 1.1rem; margin: 2rem 0 0.3rem }}
 p {{ color: #555; margin: 0.3rem 0 }}
 div {{ overflow: auto; max-height: 34rem }}

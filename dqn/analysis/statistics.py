@@ -42,7 +42,7 @@ def iqm(scores: Scores) -> np.ndarray:
 
 def profile(scores: Scores, thresholds: np.ndarray) -> np.ndarray:
     """The share of runs above each threshold."""
-    return sum((task[..., None] > thresholds).mean(-2) for task in scores) / np.float64(len(scores))
+    return np.mean([(task[..., None] > thresholds).mean(-2) for task in scores], axis=0)
 
 
 def improvement(ours: Scores, theirs: Scores) -> np.ndarray:
@@ -50,7 +50,7 @@ def improvement(ours: Scores, theirs: Scores) -> np.ndarray:
     signs = (
         np.sign(x[..., :, None] - y[..., None, :]).mean((-2, -1)) for x, y in zip(ours, theirs, strict=True)
     )
-    return (sum(signs) / np.float64(len(ours)) + 1) / 2
+    return (np.mean(list(signs), axis=0) + 1) / 2
 
 
 def bootstrap(statistic: Statistic, *samples: Scores) -> Interval:

@@ -66,7 +66,8 @@ class Table:
         classes = [' class="number"' if is_number else "" for is_number in self._numeric()]
 
         def line(row: list[str], tag: str) -> str:
-            return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in zip(classes, row, strict=True))}</tr>\n"
+            cells = (f"<{tag}{kind}>{text}</{tag}>" for kind, text in zip(classes, row, strict=True))
+            return f"<tr>{''.join(cells)}</tr>\n"
 
         header, *rows = self._cells(html.escape)
         return f"<table>\n{line(header, 'th')}{''.join(line(row, 'td') for row in rows)}</table>"

@@ -89,8 +89,9 @@ def _aggregates(comparisons: list[Comparison]) -> Table:
         for agent, intervals in c.aggregates.items()
     ]
     note = (
-        "Over the tasks that every agent has played. Atari scores are human-normalised, and games without a human "
-        f"score are left out. Other scores run from a task's worst run (0) to its best (1). {INTERVALS}"
+        "Over the tasks that every agent has played. Atari scores are human-normalised, and games "
+        "without a human score are left out. Other scores run from a task's worst run (0) to its best (1). "
+        f"{INTERVALS}"
     )
     columns = [f"{name}{bound}" for name in AGGREGATES for bound in ("", " low", " high")]
     return Table("aggregates", "Aggregates", note, ("Agent", *TERMS, "Tasks", *columns), rows)

@@ -26,7 +26,7 @@ class _QValues(nn.Module):
 
 
 def write_onnx(network: Model, path: Path) -> None:
-    """Its input `observation` is a batch as the environment gives it, and its output `q` is [batch, actions]."""
+    """Its input `observation` is a batch of unscaled ones, and its output `q` is [batch, actions]."""
     if not isinstance(network, QNetwork):
         raise UserError(
             "Only a network exports to ONNX, and this agent has a table or linear weights. Use dqn.load."

@@ -29,7 +29,7 @@ def chosen_values(request: Request) -> dict[str, Any]:
     values |= {group: option for group, option in request.choices.items() if option}
     keys = {key for key in request.overridden_keys if key.split(".")[0] not in PLACEMENT_KEYS}
     first = ["env", "agent", "seed"]
-    chosen = {} if request.config_name == PRIMARY else {"config": request.config_name}
+    chosen: dict[str, Any] = {} if request.config_name == PRIMARY else {"config": request.config_name}
     for key in (*first, *sorted(keys - {*first, *SWEEP_GROUPS})):
         inner = {name: value for name, value in values.items() if name.startswith(f"{key}.")}
         chosen[key] = values.get(key, inner or None)

@@ -92,7 +92,7 @@ def load(
     trust_code: bool = False,
     env: Callable[..., gym.Env] | None = None,
 ) -> Policy:
-    """The policy of a run folder or of a `model.safetensors` file. `env` is the function that it trained on."""
+    """The policy of a run folder or of a `model.safetensors` file. `env` is the function it trained on."""
     path = Path(run).expanduser()
     policy = Policy(Run(path).model_file if path.is_dir() else path, choose_device(device), trust_code)
     if env:

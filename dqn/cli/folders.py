@@ -31,8 +31,9 @@ def print_estimates(at_once: int, estimates: Iterable["Estimate"]) -> None:
     _print_table(rows)
     memory = sum(heapq.nlargest(at_once, (job.memory_bytes for job in jobs)))
     print(
-        f"{len(jobs):,} jobs, {at_once} at once: {_duration(max(ends))} of training, {memory / 1e6:,.0f} MB of memory "
-        f"and {sum(job.disk_bytes for job in jobs) / 1e6:,.0f} MB of disk. Evaluation takes time besides."
+        f"{len(jobs):,} jobs, {at_once} at once: {_duration(max(ends))} of training, "
+        f"{memory / 1e6:,.0f} MB of memory and {sum(job.disk_bytes for job in jobs) / 1e6:,.0f} MB of disk. "
+        "Evaluation takes time besides."
     )
 
 

@@ -24,6 +24,7 @@ from dqn.config.section import (
 )
 from dqn.replay import samplers
 from dqn.replay.buffer import ReplayBuffer
+from dqn.replay.n_step import Horizon
 
 
 class Adam(Part):
@@ -93,7 +94,13 @@ class Target(Section):
 class Replay(Section):
     capacity: Annotated[Count, Field(ge=1, le=100_000_000)]
     n_step: Annotated[Count, Field(ge=1, le=1000)]
+    n_step_end: Period | None = None
+    n_step_decay_steps: Period = 250_000
     sampler: SamplerChoice  # type: ignore[valid-type]
+
+    @property
+    def horizon(self) -> Horizon:
+        return Horizon(self.n_step, min(self.n_step_end or self.n_step, self.n_step), self.n_step_decay_steps)
 
 
 class NeuralAgent(Descending):
@@ -131,7 +138,7 @@ class ReplayAgent(NeuralAgent):
                 network.spaces,
                 num_envs,
                 capacity,
-                self.replay.n_step,
+                self.replay.horizon,
                 self.gamma,
                 sampler.build(capacity),
                 replay_rng,
@@ -155,5 +162,5 @@ class RolloutAgent(NeuralAgent):
         self, learner: Learner, backup: None, num_envs: int, rng: np.random.Generator
     ) -> rollout_agent.RolloutAgent:
         settings = self.model_dump(include={"gamma", "trace_decay", "horizon", "epochs", "batch_size"})
-        target = self.target and self.target.build(learner, rng.spawn(1)[0])
+        target = self.target.build(learner, rng.spawn(1)[0]) if self.target else None
         return rollout_agent.RolloutAgent(learner, target, self.explorer(rng), **settings)

@@ -93,8 +93,8 @@ class QIteration(WithTable, Exploring):
     def build(self, model: Table, task: Task, rng: np.random.Generator) -> ClassicAgent:
         if (dynamics := task.dynamics()) is None:
             raise UserError(
-                f"agent={self.name} plans with a table of transitions, `env.unwrapped.P`, and {task.env_name} has "
-                "none, or its wrappers change it. Use agent=tabular, or env=gridworld."
+                f"agent={self.name} plans with a table of transitions, `env.unwrapped.P`, and "
+                f"{task.env_name} has none, or its wrappers change it. Use agent=tabular, or env=gridworld."
             )
         return ClassicAgent(model, rules.QIteration(model, self.gamma, dynamics), self.explorer(rng))
 

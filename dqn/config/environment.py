@@ -1,5 +1,6 @@
 """The `env`, `protocol` and `wrappers` sections, and the environments that they describe."""
 
+from contextlib import closing
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -56,13 +57,13 @@ class GymEnv(Section):
         except (gym.error.Error, ImportError) as error:
             for word, packages in EXTRAS.items():
                 if word in str(error).lower() and isinstance(error, gym.error.DependencyNotInstalled):
-                    raise UserError(
-                        f"env.id={self.id} needs {word}. Install it with: pip install {packages}"
-                    ) from None
+                    raise UserError(f"env.id={self.id} needs {word}. Run: pip install {packages}") from None
             raise UserError(f"env.id={self.id}: {error}") from None
         except TypeError as error:
             if render_mode:  # the other arguments worked in training
-                raise UserError(f"{self.id} gives no pictures: it has no render mode {render_mode}.") from None
+                raise UserError(
+                    f"{self.id} gives no pictures: it has no render mode {render_mode}."
+                ) from None
             raise UserError(f"env.kwargs: {error}") from None
 
 
@@ -163,7 +164,7 @@ class Task(Section):
         """Where the environment publishes them, and the agent learns from exactly those."""
         if self.wrappers != Wrappers():
             return None
-        with self.make_env() as env:
+        with closing(self.make_env()) as env:
             return dynamics_of(env)
 
     def _make_unwrapped(self, render_mode: str | None = None) -> gym.Env:

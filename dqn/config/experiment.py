@@ -51,11 +51,11 @@ class Log(Section):
 
 
 class Experiment(Task):
-    agent: AgentChoice  # type: ignore[valid-type]
+    agent: AgentChoice
     network: Network | None = None
-    head: HeadChoice | None = None  # type: ignore[valid-type]
-    backup: BackupChoice | None = None  # type: ignore[valid-type]
-    optimizer: OptimizerChoice | None = None  # type: ignore[valid-type]
+    head: HeadChoice | None = None
+    backup: BackupChoice | None = None
+    optimizer: OptimizerChoice | None = None
     steps: Period
     minutes: Positive | None
     seed: Seed
@@ -89,9 +89,7 @@ class Experiment(Task):
         if not self.is_neural:
             given = [key for key in (*NEURAL_SECTIONS, "backup") if getattr(self, key)]
             if given := given or (["precision"] if self.precision != "float32" else []):
-                raise ValueError(
-                    f"{given[0]}: agent={agent.name} has no network, and does not read it. Leave it out."
-                )
+                raise ValueError(f"{given[0]}: agent={agent.name} has no network. Leave it out.")
         elif missing := [key for key in NEURAL_SECTIONS if not getattr(self, key)]:
             raise ValueError(f"{missing[0]}: agent={agent.name} needs one.")
         elif isinstance(agent, ReplayAgent):
@@ -112,7 +110,7 @@ class Experiment(Task):
             )
         elif self.model.network.input != "scaled" and agent.horizon * self.num_envs < MIN_CALIBRATION_STEPS:
             raise ValueError(
-                f"network.input: centring measures the first rollout, which needs {MIN_CALIBRATION_STEPS} steps. "
+                f"network.input: it measures the first rollout, which needs {MIN_CALIBRATION_STEPS} steps. "
                 "Raise agent.horizon or num_envs."
             )
         return self

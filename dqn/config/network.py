@@ -1,7 +1,7 @@
 """The `network` and `head` sections."""
 
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -47,7 +47,7 @@ class Scalar(Part):
 
 
 class Categorical(Part):
-    builds = heads.Categorical
+    builds: ClassVar[Any] = heads.Categorical
     kind: Literal["c51"]
     atoms: Annotated[Small, Field(ge=2)]
     v_min: Number

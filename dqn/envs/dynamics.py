@@ -16,4 +16,4 @@ def dynamics_of(env: gym.Env) -> Dynamics | None:
         for action in range(actions.n)
         for outcome in table[state][action]
     ]
-    return Dynamics(*map(np.array, zip(*rows, strict=True)), shape=(int(states.n), int(actions.n)))
+    return Dynamics._make([*map(np.array, zip(*rows, strict=True)), (int(states.n), int(actions.n))])

@@ -27,9 +27,9 @@ class JointActions(gym.ActionWrapper):
         if (count := math.prod(self._counts)) > MAX_ACTIONS:
             fewer = isinstance(env.action_space, Box) and 2 ** len(self._counts) <= MAX_ACTIONS
             raise UserError(
-                f"env: its {len(self._counts)} action dimensions give {count:,} joint actions, and the limit is "
-                f"{MAX_ACTIONS:,}.\nQ-learning keeps a value for each action and maximises over all of them, so it "
-                "does not suit this task.\n"
+                f"env: its {len(self._counts)} action dimensions give {count:,} joint actions, and the "
+                f"limit is {MAX_ACTIONS:,}.\nQ-learning keeps a value for each action and maximises over all "
+                "of them, so it does not suit this task.\n"
                 + (
                     "Lower wrappers.action_bins."
                     if fewer

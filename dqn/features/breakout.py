@@ -1,5 +1,7 @@
 """Hand-made features for Breakout, read from the same four 84x84 frames that the CNN sees."""
 
+from typing import Any
+
 import numpy as np
 
 from dqn.errors import UserError
@@ -27,7 +29,7 @@ class BreakoutFeatures(PerAction):
         super().__init__(spaces, SITUATIONS + SUMMARIES)
 
     def describe(self, observation: np.ndarray) -> np.ndarray:
-        field = observation[:, -2:, OPEN_TOP : PADDLE_ROW - 1, LEFT:RIGHT] > LIT
+        field: Any = observation[:, -2:, OPEN_TOP : PADDLE_ROW - 1, LEFT:RIGHT] > LIT
         (_, x), (_, y) = xs, ys = _centre(field.any(2)), _centre(field.any(3))
         visible = field.any((2, 3)).T
         fall = np.where(visible.all(0), ys[1] - ys[0], 0)

@@ -12,7 +12,7 @@ NO_BOUND = 1e30  # some environments write the largest float for infinity
 
 
 class States:
-    """A category keeps its values. A number gets equal bins between its bounds, or of its tanh if it has none."""
+    """A number gets equal bins between its bounds or, with none, of its tanh. Categories stay as they are."""
 
     def __init__(self, spaces: Spaces, bins: int) -> None:
         levels = [count for piece in spaces.pieces for count in piece.levels or (0,) * piece.size]
@@ -22,9 +22,9 @@ class States:
         if magnitude + math.log10(spaces.num_actions) > math.log10(MAX_VALUES):
             count = f"{math.prod(self._counts):,}" if magnitude < 15 else f"about 10^{magnitude:.0f}"
             raise UserError(
-                f"agent: a table for this environment has {count} states, with {spaces.num_actions} actions each, "
-                f"and the limit is {MAX_VALUES:,} values.\nA table learns each value alone, so it must visit them "
-                "all. Use fewer bins, or an agent that generalises, such as agent=control."
+                f"agent: a table for this environment has {count} states, with {spaces.num_actions} actions "
+                f"each, and the limit is {MAX_VALUES:,} values.\nA table learns each value alone, so it must "
+                "visit them all. Use fewer bins, or an agent that generalises, such as agent=control."
             )
         self.count, self._are_categories = math.prod(self._counts), all(levels)
         low, high = np.array(spaces.bounds).T

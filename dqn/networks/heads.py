@@ -100,7 +100,7 @@ class Categorical(Head):
 
 
 class Histogram(Categorical):
-    """HL-Gauss: regression as classification, against a bell curve around the target (Farebrother et al. 2024)."""
+    """HL-Gauss: classification against a bell curve around the target value (Farebrother et al. 2024)."""
 
     def __init__(self, atoms: int, v_min: float, v_max: float, spread: float) -> None:
         super().__init__(atoms, v_min, v_max)

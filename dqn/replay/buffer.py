@@ -7,7 +7,7 @@ import torch
 
 from dqn.experience import Batch, State, Transition
 from dqn.replay import frames
-from dqn.replay.n_step import NStepWindow, Step
+from dqn.replay.n_step import Horizon, NStepWindow, Step
 from dqn.replay.samplers import Sampler
 from dqn.spaces import Spaces
 
@@ -27,12 +27,12 @@ class ReplayBuffer:
         spaces: Spaces,
         num_envs: int,
         capacity: int,
-        n_step: int,
+        horizon: Horizon,
         gamma: float,
         sampler: Sampler,
         rng: np.random.Generator,
     ) -> None:
-        self.sampler = sampler
+        self.sampler, self._horizon, n_step = sampler, horizon, horizon.start
         self.steps_until_ready = n_step * num_envs
         self._spaces, self._capacity, self._gamma, self._rng = spaces, capacity, np.float32(gamma), rng
         self._window = NStepWindow(n_step, num_envs)
@@ -81,7 +81,9 @@ class ReplayBuffer:
             next_stacks,
             np.packbits(transition.next_mask, axis=1),
         )
-        if complete := self._window.push(step, last=transition.terminal | transition.ended):
+        if complete := self._window.push(
+            step, transition.terminal | transition.ended, self._horizon(self._added)
+        ):
             self._write(complete)
 
     def cut(self) -> None:

@@ -1,5 +1,6 @@
 """Turns single steps into n-step transitions."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,21 @@ class Step(NamedTuple):
     next_mask: np.ndarray
 
 
+@dataclass(frozen=True)
+class Horizon:
+    """n falls linearly from `start` to `end` over `decay_steps`.
+
+    Long returns carry the first rewards back quickly. Short ones hold less of old, worse play.
+    """
+
+    start: int
+    end: int
+    decay_steps: int = 1
+
+    def __call__(self, step: int) -> int:
+        return round(self.end + (self.start - self.end) * max(1 - step / self.decay_steps, 0))
+
+
 class NStepWindow:
     """Holds the last n steps, each summing the rewards that follow it until its game ends.
 
@@ -30,8 +46,11 @@ class NStepWindow:
         self._waiting: Step | None = None  # rows ordered by time, then environment
         self._growing = np.zeros(0, bool)
 
-    def push(self, step: Step, last: np.ndarray) -> Step | None:
-        """Add a step, where `last` marks those that no sum may pass. Return the step that is complete."""
+    def push(self, step: Step, last: np.ndarray, longest: int) -> Step | None:
+        """Add a step, and return the one that is complete.
+
+        No sum passes a step marked `last`, or grows beyond `longest` steps.
+        """
         if self._n == 1:
             return step
         waiting = step
@@ -45,6 +64,7 @@ class NStepWindow:
             self._growing[rows] = ~last[envs]
             waiting = Step(*map(np.concatenate, zip(self._waiting, step, strict=True)))
         growing = np.concatenate([self._growing, ~last])
+        growing[: max(len(growing) - (longest - 1) * self._num_envs, 0)] = False
         complete = self._num_envs if len(growing) == self._n * self._num_envs else 0
         self._waiting = Step(*(column[complete:].copy() for column in waiting))
         self._growing = growing[complete:]

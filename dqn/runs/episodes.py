@@ -15,14 +15,19 @@ class Episodes:
 
     def __init__(self, path: Path, saved: np.ndarray | None = None) -> None:
         self._path = path
+        self._unwritten: list[str] = []
         rows = [] if saved is None else saved.tolist()
         self._values = array("d", (value for row in rows for value in row))
         write_atomically(path, "".join([",".join(COLUMNS) + "\n", *(_line(*row) for row in rows)]).encode())
 
     def add(self, step: int, seconds: float, score: float, length: int) -> None:
         self._values.extend((step, seconds, score, length))
+        self._unwritten.append(_line(step, seconds, score, length))
+
+    def flush(self) -> None:
         with self._path.open("ab") as file:
-            file.write(_line(step, seconds, score, length).encode())
+            file.write("".join(self._unwritten).encode())
+        self._unwritten.clear()
 
     def recent_score(self, games: int) -> float | None:
         scores = self._values[-games * len(COLUMNS) :][COLUMNS.index("return") :: len(COLUMNS)]

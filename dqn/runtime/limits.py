@@ -13,6 +13,7 @@ OWN_CGROUPS = Path("/proc/self/cgroup")
 
 def available_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))  # not every cluster enforces it
     for folder in _cgroup_folders("cpu"):
         quota = _words(folder / "cpu.max") or [
             *_words(folder / "cpu.cfs_quota_us"),

@@ -162,6 +162,7 @@ class Trainer:
         if self._plan.evaluate is None:
             self._evaluation = None  # an older result must not pass for this step's
             return False
+        self._flush()
         self._console.say("Evaluating...")
         with self._clock.evaluating():
             result = self._plan.evaluate(self._stop)
@@ -178,7 +179,7 @@ class Trainer:
         agent, began = self._agent, self._clock.total_seconds
         agent.check_finite()  # so that the last good checkpoint is never replaced by a bad one
         self._chart_games()
-        self._dashboard.flush()
+        self._flush()
         state = {
             "config": self._plan.config,
             "agent": agent.state_dict(),
@@ -193,6 +194,10 @@ class Trainer:
         model = {"steps": agent.steps, "network": agent.model.state_dict()}
         write_archive(self._run.model_file, self._plan.model_description | model)
         self._console.log(f"Saved step {agent.steps:,} in {self._clock.total_seconds - began:.2f} s")
+
+    def _flush(self) -> None:
+        self._episodes.flush()
+        self._dashboard.flush()
 
     def _introduce(self) -> None:
         facts, steps = self._plan.facts, self._agent.steps
@@ -212,7 +217,7 @@ class Trainer:
         steps = self._agent.steps
         speed = self._clock.steps_per_second(steps)
         self._console.progress(steps, self._episodes.recent_score(RECENT_GAMES), speed, self._seconds_left())
-        self._dashboard.flush()
+        self._flush()
         self._clock.mark(steps, forget_earlier=not self._agent.updates)
 
     def _write_summary(self, status: str = "running", error: str | None = None) -> None:

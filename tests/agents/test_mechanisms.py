@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from dqn.agents.exploration import EpsilonSchedule, epsilon_greedy
+from dqn.agents.exploration import EpsilonSchedule
 from dqn.agents.optimizers import CentredRMSprop
 from dqn.agents.returns import lambda_returns
 from tests.support import CPU, RECIPES, build, drive, small, update

@@ -46,6 +46,16 @@ def filling(*overrides):
     return envs, agent
 
 
+def test_a_falling_horizon_shortens_the_returns_as_steps_come(monkeypatch):
+    falling = ["agent.replay.n_step=4", "agent.replay.n_step_end=1", "agent.replay.n_step_decay_steps=120"]
+    envs, agent = filling(*falling, "num_envs=2", "env.kwargs.longest=40")
+    history = drive(envs, agent, 150)
+    rewards, discounts = stored(agent.replay, monkeypatch)[3:5]
+    for rows, n in ((slice(0, 12), 4), (slice(70, 90), 2), (slice(110, 140), 1)):
+        expected = np.array([row[3:5] for row in naive_n_step(history, n)[rows]])
+        np.testing.assert_equal(np.column_stack([rewards[rows], discounts[rows]]), expected)
+
+
 @pytest.mark.parametrize("n", [1, 3, 20])
 @pytest.mark.parametrize(
     ("num_envs", "stack", "image", "longest"),

@@ -1,4 +1,4 @@
-"""λ-policy iteration (Bertsekas and Ioffe 1996): play a while, then fit θ to the λ-returns by least squares."""
+"""λ-policy iteration (Bertsekas and Ioffe 1996): play, then fit θ to λ-returns by least squares."""
 
 from dataclasses import dataclass, field
 

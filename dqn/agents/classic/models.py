@@ -57,7 +57,7 @@ class LinearQ(ClassicModel):
         return self.of(self.features(observation))
 
     def of(self, phi: Phi) -> np.ndarray:
-        q = np.einsum("baf,baf->ba", self.weights[phi.index], phi.value)
+        q = np.einsum("baf,baf->ba", self.weights[phi.indices], phi.values)
         return q if phi.offset is None else q + phi.offset
 
     def move(self, observation: np.ndarray, action: np.ndarray, target: np.ndarray, lr: float) -> list[float]:
@@ -75,7 +75,7 @@ def taken(phi: Phi, action: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     """The index, value and offset of one action per row."""
     chosen = np.arange(len(action)), action
     return (
-        phi.index[chosen],
-        phi.value[chosen],
+        phi.indices[chosen],
+        phi.values[chosen],
         np.zeros(len(action)) if phi.offset is None else phi.offset[chosen],
     )

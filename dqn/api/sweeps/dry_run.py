@@ -116,7 +116,7 @@ def _archived_bytes(path: Path, state: dict[str, Any]) -> int:
 
 
 def _project(experiment: Experiment, measurement: Measurement, run: Run) -> Estimate:
-    summary = run.summary if run.exists else {"status": "new", "steps": 0}
+    summary: dict[str, Any] = run.summary if run.exists else {"status": "new", "steps": 0}
     agent: Any = experiment.agent
     done, budget = min(summary["steps"], experiment.steps), experiment.steps
     warmup = max(min(getattr(agent, "warmup_steps", 0), budget) - done, 0)

@@ -65,7 +65,7 @@ class Job:
 
     @contextmanager
     def _place(self) -> Iterator[int]:
-        """A number that no other running job has. In a pool, the job also hears signals only while it has one."""
+        """A number that no other running job has. In a pool, a job hears signals only while it has one."""
         if not self.in_pool:
             yield 0
             return

@@ -30,7 +30,7 @@ def continue_search(sweep: Sweep, started: datetime) -> list[str] | None:
     complete = len(study.get_trials(states=(TrialState.COMPLETE,)))
     if complete >= settings["n_trials"]:
         print(
-            f"The search has its {complete} trials. The best scored {study.best_value:g} with {study.best_params}."
+            f"All {complete} trials are done. The best scored {study.best_value:g} with {study.best_params}."
         )
         return None
     overrides = [

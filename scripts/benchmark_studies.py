@@ -1,0 +1,160 @@
+"""What a study costs besides its learning: parallel jobs, logging, dry runs, status, reports and video.
+
+Run it on a quiet machine with two cores.
+"""
+
+import argparse
+import contextlib
+import io
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import product
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import gymnasium as gym
+import numpy as np
+from measuring import in_new_process, print_header, print_row, train_quietly
+
+import dqn
+from dqn.agents.replay_agent import ReplayAgent
+from dqn.analysis.references import read_table
+from dqn.config.compose import compose
+from dqn.runs.folder import Run, find_runs
+from dqn.training.dashboard import Dashboard
+from dqn.training.diagnostics import Diagnostics
+
+WORK = {"atari": ["env=seaquest", "steps=20k"], "control": ["env=acrobot", "steps=80k"]}
+ONLY_TRAINING = ["eval.episodes=0", "name=timed"]
+
+
+def command(*arguments: str, cwd: str) -> tuple[float, str]:
+    began = time.perf_counter()
+    output = subprocess.check_output([sys.executable, "-m", "dqn", *arguments], cwd=cwd, text=True)
+    return time.perf_counter() - began, output
+
+
+def parallel_jobs() -> None:
+    print_header("Work", "One job on one core, steps a second", "Two at once", "Share kept")
+    for name, work in WORK.items():
+        with tempfile.TemporaryDirectory() as folder:
+            command("train", *work, *ONLY_TRAINING, "threads=1", "seed=0", cwd=folder)
+            command("train", "-m", *work, *ONLY_TRAINING, "launcher=parallel", "seed=1,2", cwd=folder)
+            alone, *pair = (run.summary["steps"] / run.summary["seconds"] for run in find_runs(folder))
+        print_row(
+            name, f"{alone:,.0f}", ", ".join(f"{speed:,.0f}" for speed in pair), f"{min(pair) / alone:.0%}"
+        )
+
+
+def timed_run(work: list[str], folder: str) -> tuple[float, float, int]:
+    """The seconds of training, those of logging among them, and the peak memory."""
+    spent = [0.0]
+
+    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            began = time.perf_counter()
+            result = function(*arguments)
+            spent[0] += time.perf_counter() - began
+            return result
+
+        return call
+
+    with contextlib.ExitStack() as stack:
+        for owner, names in (
+            (Dashboard, "add flush"),
+            (Diagnostics, "watch report"),
+            (ReplayAgent, "metrics"),
+        ):
+            for name in names.split():
+                stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
+        run = train_quietly(*work, *ONLY_TRAINING, run_dir=Path(folder, "run"))
+    return run.summary["seconds"], spent[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def dry_runs_and_logging() -> None:
+    print_header("Work", "Seconds: estimate, truth", "Memory, MB", "Disk, MB", "Logging's share of the time")
+    for name, work in WORK.items():
+        with tempfile.TemporaryDirectory() as folder:
+            _, output = command("train", "--dry-run", *work, *ONLY_TRAINING, cwd=folder)
+            seconds, logging, memory = in_new_process(timed_run, work, folder)
+            disk = sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
+        found = re.search(r"new +(\d+):(\d+):(\d+) +([\d,.]+) MB +([\d,.]+) MB", output)
+        assert found
+        estimated = int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3])
+        sizes = f"{found[4]}; {memory / 1e6:.1f}", f"{found[5]}; {disk / 1e6:.1f}"
+        print_row(name, f"{estimated}; {seconds:.0f}", *sizes, f"{logging / seconds:.1%}")
+
+
+def make_up_study(folder: Path, games_per_run: int = 3000) -> None:
+    """57 games by 5 agents by 5 seeds, with random scores. It is only for timing."""
+    rng, steps = np.random.default_rng(0), np.linspace(300, 10**6, games_per_run)
+    agents = {
+        agent: compose([f"agent={agent}"]).experiment.as_dict()
+        for agent in ("dqn", "c51", "qr", "iqn", "rainbow")
+    }
+    for row, agent, seed in product(read_table("atari_reference_scores.csv"), agents, range(5)):
+        run, low, high = (
+            Run(folder / f"{row['game']}_{agent}_{seed}"),
+            float(row["random"]),
+            float(row["human"]),
+        )
+        run.path.mkdir(parents=True)
+        scores = low + (high - low) * rng.lognormal(-1) * steps / steps[-1] * rng.uniform(
+            0.5, 1.5, len(steps)
+        )
+        facts = {"env": row["game"], "agent": agent, "seed": seed, "protocol": "sticky", "status": "finished"}
+        budget = {
+            "steps": 10**6,
+            "frames": 4 * 10**6,
+            "seconds": 5000,
+            "budget_steps": 10**6,
+            "budget_minutes": None,
+        }
+        run.write_summary(facts | budget | {"eval": {"mean": scores[-1]}})
+        run.write_config(agents[agent] | {"seed": seed})
+        lines = (
+            f"{step},{step / 200},{score},300\n"
+            for step, score in np.column_stack([steps, scores]).astype(int).tolist()
+        )
+        run.episodes_file.write_text("step,seconds,return,length\n" + "".join(lines))
+
+
+def large_study() -> None:
+    print_header("Command, over 1,425 runs", "Seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        make_up_study(Path(folder, "runs"))
+        for arguments in ("--help", "status runs", "report runs -o report"):
+            print_row(f"`dqn {arguments}`", f"{command(*arguments.split(), cwd=folder)[0]:.2f}")
+
+
+def film(frames: int) -> int:
+    """The peak memory of recording this many frames."""
+
+    def make_env(render_mode: str | None = None) -> gym.Env:
+        return gym.make("dqn/Crawler-v0", render_mode=render_mode, max_episode_steps=frames)
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        run = dqn.train("agent=q_iteration", "eval.episodes=0", env=make_env, run_dir=folder)
+        assert dqn.video(run, Path(folder, "game.mp4"))["frames"] == frames
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def long_video() -> None:
+    print_header("Frames of video", "Peak MB")
+    for frames in (1000, 27_000):  # the longest Atari game has 27,000 steps
+        print_row(f"{frames:,}", f"{in_new_process(film, frames) / 1e6:.0f}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (parallel_jobs, dry_runs_and_logging, large_study, long_video)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    for part in parser.parse_args().only:
+        parts[part]()
+        print()

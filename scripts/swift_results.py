@@ -1,0 +1,168 @@
+"""Trains the runs of docs/swift.md one after another, prints its tables and draws its figures.
+
+Repeating it skips finished runs. `pong` and `long` are timed, so run them on a quiet machine.
+"""
+
+import argparse
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from benchmark_sb3 import peer
+from matplotlib.figure import Figure
+from measuring import games, in_new_process, print_header, print_row, train_quietly
+
+from dqn.analysis.references import published_curves
+from dqn.runs.folder import Run
+
+SOLVED, IN_A_ROW, MINUTES = 18, 10, 6
+PONG = ("env=pong", "protocol=noop", "eval.episodes=0")
+STICKY_GAMES = ("breakout", "pong", "boxing", "freeway", "space_invaders", "seaquest", "ms_pacman", "enduro")
+ABLATIONS = (
+    "network.input=centred",
+    "network.input=scaled",
+    "replay=uniform",
+    "head=scalar",
+    "agent.replay.n_step=1",
+    "agent.gamma=0.99",
+    "precision=float32",
+)
+
+
+def running_mean(score: np.ndarray, window: int = IN_A_ROW) -> np.ndarray:
+    """Of each game and those before it. NaN until there are enough."""
+    sums = np.convolve(score, np.ones(window))[: len(score)]
+    return np.where(np.arange(len(score)) >= window - 1, sums / window, np.nan)
+
+
+def solved_at(run: Run) -> tuple[float, float] | None:
+    """The step and the second."""
+    step, seconds, score = games(run)
+    (hits,) = np.nonzero(running_mean(score) >= SOLVED)
+    return (step[hits[0]], seconds[hits[0]]) if len(hits) else None
+
+
+def solve_pong(folder: Path, *overrides: str) -> Run:
+    """A real run, which gets Ctrl-C once it has solved the game."""
+    run = Run(folder)
+    command = [sys.executable, "-m", "dqn", "train", *PONG, *overrides, "steps=10M", f"minutes={2 * MINUTES}"]
+    if not (run.episodes_file.exists() and solved_at(run)):
+        with subprocess.Popen([*command, f"run_dir={folder}"], stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                time.sleep(3)
+                if (
+                    run.episodes_file.exists()
+                    and run.episodes_file.read_text().count("\n") > 1
+                    and solved_at(run)
+                ):
+                    process.send_signal(signal.SIGINT)
+                    process.wait()
+    return run
+
+
+def peer_games() -> list[tuple[int, float, float]]:
+    """Stable-Baselines3 with its zoo's settings. Its warm-up is 100,000 steps, and ε falls over 1M."""
+    model: Any = peer("pong", 1, "cpu", warmup_steps=100_000, first_epsilon=1.0)
+    played, began = [], time.perf_counter()
+
+    def watch(local: dict[str, Any], _: Any) -> bool:
+        seconds = time.perf_counter() - began
+        played.extend(
+            (model.num_timesteps, seconds, info["episode"]["r"])
+            for info in local["infos"]
+            if "episode" in info
+        )
+        return seconds < MINUTES * 60
+
+    model.learn(10**7, watch)
+    return played
+
+
+def pong(options: argparse.Namespace) -> None:
+    figure = Figure((8, 3.2), layout="constrained")
+    by_time, by_frames = figure.subplots(1, 2, sharey=True)
+    print_header("Seed", "Steps to +18", "Seconds")
+    times, curves = [], {}
+    for seed in options.seeds:
+        run = solve_pong(options.runs / f"pong_{seed}", f"seed={seed}")
+        step, seconds = solved_at(run) or (np.inf, np.inf)
+        print_row(seed, f"{step:,.0f}", f"{seconds:.0f}")
+        times.append(seconds)
+        curves[f"swift, seed {seed}"] = games(run)
+    print_row("median", "", f"{median(times):.0f}")
+    record = options.runs / "peer.json"
+    if not record.exists() and not options.no_peer:
+        record.write_text(json.dumps(in_new_process(peer_games)))
+    if record.exists():
+        step, _, score = curves["Stable-Baselines3's DQN"] = np.array(json.loads(record.read_text())).T
+        print(
+            f"Stable-Baselines3 after {MINUTES} minutes: {step[-1]:,.0f} steps, {score[-IN_A_ROW:].mean():.1f}"
+        )
+    for name, (step, seconds, score) in curves.items():
+        colour = None if name.startswith("swift") else "black"
+        by_time.plot(seconds / 60, running_mean(score), color=colour, label=name)
+        by_frames.plot(step * 4 / 1e6, running_mean(score), color=colour)
+    for axes in (by_time, by_frames):
+        axes.axhline(SOLVED, color="grey", linestyle="--", linewidth=1)
+    by_time.set(xlabel="minutes on two cores", ylabel="Pong, mean of ten training games")
+    by_frames.set(xlabel="million frames")
+    figure.legend(loc="outside right upper", fontsize=8, frameon=False)
+    figure.savefig(options.images / "swift_pong.png", dpi=110)
+
+
+def sticky(options: argparse.Namespace) -> None:
+    print_header("Game", "swift, 1M to 2M frames", "Dopamine's DQN at 4M", "At 10M")
+    for game in options.games:
+        overrides = f"env={game}", "steps=500k", "eval.every_steps=null", f"seed={options.seeds[0]}"
+        step, _, score = games(train_quietly(*overrides, run_dir=options.runs / f"sticky_{game}"))
+        points = {point[0]: point[1] for point in published_curves(game, "sticky").get("dqn_adam", [])}
+        print_row(game, f"{score[step > 250_000].mean():.1f}", points.get(4e6, ""), points.get(1e7, ""))
+
+
+def long(options: argparse.Namespace) -> None:
+    overrides = (
+        "env=breakout",
+        "steps=100M",
+        "minutes=60",
+        "eval.every_steps=null",
+        f"seed={options.seeds[0]}",
+    )
+    _, seconds, score = games(train_quietly(*overrides, run_dir=options.runs / "long"))
+    print_header("Breakout, minutes", "Mean training score")
+    for end in range(10, 61, 10):
+        print_row(f"{end - 10} to {end}", f"{score[seconds // 600 == end // 10 - 1].mean():.1f}")
+
+
+def ablation(options: argparse.Namespace) -> None:
+    print_header("Change", "Steps to +18, each seed")
+    for change in ABLATIONS:
+        runs = [
+            solve_pong(options.runs / f"{change}_{seed}", change, f"seed={seed}") for seed in options.seeds
+        ]
+        print_row(
+            f"`{change}`",
+            ", ".join(f"{solved[0]:,.0f}" if solved else "never" for solved in map(solved_at, runs)),
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (pong, sticky, long, ablation)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, default=[10, 11, 12, 13, 14], help="tuning used those below 10"
+    )
+    parser.add_argument("--games", nargs="+", default=STICKY_GAMES)
+    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--runs", type=Path, default=Path("runs/swift"))
+    parser.add_argument("--images", type=Path, default=Path("docs/images"))
+    arguments = parser.parse_args()
+    for part in arguments.only:
+        parts[part](arguments)
+        print()
