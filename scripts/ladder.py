@@ -1,9 +1,10 @@
 """Trains the runs of docs/ladder.md and docs/environments.md, and prints each seed's score and time.
 
-Repeating it skips finished runs. The peer's rows are timed anew, on one thread like ours.
+Repeating it skips finished runs. `zoo` is timed anew: both sides in turn, on one thread, by processor time.
 """
 
 import argparse
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -13,8 +14,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from measuring import games, in_new_process, print_header, print_row, train_quietly
 
+import dqn
 from dqn.runs.folder import Run
 
+CONTROL = ("cartpole", "acrobot", "mountain_car", "lunar_lander")
 ABLATION = "env=cartpole num_envs=4 steps=40k agent.epsilon.decay_steps=10k"
 REPLAY = f"{ABLATION} agent=dqn agent.batch_size=4"
 RUNGS = {  # overrides, and the count of seeds
@@ -23,17 +26,14 @@ RUNGS = {  # overrides, and the count of seeds
     "crawler/q_iteration": ("env=crawler agent=q_iteration", 1),
     "crawler/tabular": ("env=crawler", 3),
     "tetris/lambda_pi": ("env=tetris eval.episodes=20", 3),
-    "breakout/linear": ("env=breakout agent=linear steps=200k", 1),
+    "breakout/linear": ("env=breakout agent=linear", 1),
     "ablation/neither": (f"{ABLATION} agent=online", 3),
     "ablation/target network": (f"{ABLATION} agent=online +agent.target.every_steps=500", 3),
     "ablation/replay": (f"{REPLAY} agent.target.every_steps=1", 3),
     "ablation/both": (REPLAY, 3),
     "ram/relu": ("env=ram env.game=boxing steps=100k", 1),
     "ram/tanh": ("env=ram env.game=boxing steps=100k network.activation=tanh", 1),
-    **{
-        f"control/{env}": (f"env={env} eval.episodes=50", 10)
-        for env in ("cartpole", "acrobot", "mountain_car", "lunar_lander")
-    },
+    **{f"control/{env}": (f"env={env} eval.episodes=50", 10) for env in CONTROL},
     "others/pendulum": ("env=gym env.id=Pendulum-v1 eval.episodes=50", 1),
     "others/hopper": ("env=gym env.id=Hopper-v5", 1),
     "others/highway": (
@@ -66,10 +66,20 @@ def zoo_run(env_id: str, seed: int) -> tuple[float, float]:
     model = DQN(
         "MlpPolicy", env_id, policy_kwargs={"net_arch": [256, 256]}, seed=seed, device="cpu", **settings
     )
-    began = time.perf_counter()
+    began = time.process_time()
     model.learn(steps)
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     return evaluate_policy(model, model.get_env(), 50)[0], seconds
+
+
+def our_run(env: str, seed: int) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.process_time()
+        run = train_quietly(
+            f"env={env}", f"seed={seed}", "threads=1", "eval.episodes=0", run_dir=Path(folder)
+        )
+        seconds = time.process_time() - began
+        return dqn.evaluate(run, 50)["mean"], seconds
 
 
 def draw(runs: dict[str, list[Run]], path: Path) -> None:
@@ -119,6 +129,12 @@ if __name__ == "__main__":
         if group != "gridworld":
             learners = {name: runs for name, runs in trained.items() if name != "q_iteration"}
             draw(learners, options.images / f"ladder_{group}.png")
-    for env_id in ZOO if "zoo" in options.only else []:
-        score, seconds = in_new_process(zoo_run, env_id, options.first_seed)
-        print_row(f"Stable-Baselines3's zoo on {env_id}", f"{score:.5g}", f"{seconds:.0f}")
+    if "zoo" in options.only:
+        print()
+        print_header("Task", "Ours: score, seconds", "Stable-Baselines3's zoo")
+        for env, env_id in zip(CONTROL, ZOO, strict=True):
+            sides = (
+                in_new_process(our_run, env, options.first_seed),
+                in_new_process(zoo_run, env_id, options.first_seed),
+            )
+            print_row(env, *(f"{score:.1f}, {seconds:.0f}" for score, seconds in sides))

@@ -2,8 +2,8 @@
 # Runs a command beside a private one-node Slurm on loopback, and then stops that Slurm.
 # It needs root, and Debian's slurm-wlm and munge. This sweep outlasts its time limit, so it is requeued:
 #
-#   scripts/local_slurm.sh dqn train -m launcher=slurm name=requeue env=crawler steps=1B minutes=1.5 \
-#       hydra.launcher.timeout_min=2 hydra.launcher.signal_delay_s=50 hydra.launcher.cpus_per_task=1
+#   scripts/local_slurm.sh dqn train -m launcher=slurm name=requeue env=crawler steps=1B minutes=3 \
+#       hydra.launcher.timeout_min=3 hydra.launcher.signal_delay_s=60 hydra.launcher.cpus_per_task=1
 set -euo pipefail
 
 folder=$(mktemp -d)

@@ -101,9 +101,7 @@ def pong(options: argparse.Namespace) -> None:
         record.write_text(json.dumps(in_new_process(peer_games)))
     if record.exists():
         step, _, score = curves["Stable-Baselines3's DQN"] = np.array(json.loads(record.read_text())).T
-        print(
-            f"Stable-Baselines3 after {MINUTES} minutes: {step[-1]:,.0f} steps, {score[-IN_A_ROW:].mean():.1f}"
-        )
+        print(f"The peer after {MINUTES} minutes: {step[-1]:,.0f} steps, {score[-IN_A_ROW:].mean():.1f}")
     for name, (step, seconds, score) in curves.items():
         colour = None if name.startswith("swift") else "black"
         by_time.plot(seconds / 60, running_mean(score), color=colour, label=name)

@@ -1,5 +1,5 @@
 # @package _global_
-# Q-learning with Q = θ · φ(s, a), and steps normalised by |φ|².
+# Q-learning with Q = θ · φ(s, a), and steps normalised by |φ|². The settings are those of tabular.yaml.
 defaults:
   - override /head: null
   - override /backup: null
@@ -12,9 +12,13 @@ num_envs: 16
 network: null
 agent:
   kind: linear
-  lr: 0.1
-  lr_decay_steps: 100_000  # the rate is lr / (1 + step / lr_decay_steps)
+  lr: 0.5
+  lr_decay_steps: 20_000  # the rate is lr / (1 + step / lr_decay_steps)
   gamma: 0.95
-  epsilon: {start: 1.0, end: 0.05, decay_steps: 100_000}
+  horizon: 1        # with more steps and a λ above 0, the target is a λ-return
+  trace_decay: 0.0  # λ
+  epsilon: {start: 1.0, end: 0.3, decay_steps: 200_000}
+eval:
+  epsilon: 0.0
 log:
   every_steps: 4_000

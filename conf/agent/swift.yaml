@@ -1,4 +1,5 @@
 # @package _global_
+# This project's default on Atari: a small DQN that learns in minutes on a CPU. docs/swift.md has the reasons.
 defaults:
   - dqn
   - _self_
@@ -15,12 +16,13 @@ network:
   norm: hidden
 agent:
   lr: 5.0e-4
+  lr_decay_steps: 300_000
   gamma: 0.97
   batch_size: 64
   warmup_steps: 4_000
   update_every_steps: 16
   target:
-    every_steps: 1_500
+    every_steps: 1_000
   replay:
     capacity: 200_000
     n_step: 8
@@ -28,3 +30,5 @@ agent:
     n_step_decay_steps: 300_000
   epsilon:
     decay_steps: 20_000
+eval:
+  every_steps: null

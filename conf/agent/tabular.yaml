@@ -15,6 +15,8 @@ agent:
   lr: 0.5
   lr_decay_steps: 20_000  # the rate is lr / (1 + step / lr_decay_steps)
   gamma: 0.95
+  horizon: 1        # with more steps and a λ above 0, the target is a λ-return
+  trace_decay: 0.0  # λ
   epsilon: {start: 1.0, end: 0.3, decay_steps: 200_000}
 eval:
   epsilon: 0.0

@@ -9,7 +9,7 @@ import torch
 import zstandard
 
 from dqn.config.agent import ReplayAgent, RolloutAgent
-from dqn.config.classic import LeastSquares
+from dqn.config.classic import LeastSquares, QLearning
 from dqn.config.experiment import Experiment
 from dqn.errors import UserError
 from dqn.networks.q_network import QNetwork
@@ -36,7 +36,7 @@ def check_memory(experiment: Experiment, device: torch.device, most_bytes: float
             agent.replay.capacity,
             _compressed_share(experiment, first[-1] if spaces.stacked else first),
         )
-    elif isinstance(agent, RolloutAgent):
+    elif isinstance(agent, RolloutAgent | QLearning):
         needs["agent.horizon"] = 3 * agent.horizon * experiment.num_envs * first.nbytes
     elif isinstance(agent, LeastSquares):
         features = agent.make_model(spaces, experiment.env_name).weights

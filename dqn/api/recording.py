@@ -4,9 +4,10 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
@@ -70,7 +71,7 @@ class Film:
 
 def record(film: Film, path: Path, show_q: bool, max_steps: int | None) -> int:
     """Returns the count of frames."""
-    with closing(film):
+    with closing(film), _offscreen():
         if (kind := path.suffix[1:].lower()) not in FORMATS:
             raise UserError(f"{path}: the name of a video should end in .mp4 or .gif.")
         with replacing(path) as file:
@@ -79,9 +80,14 @@ def record(film: Film, path: Path, show_q: bool, max_steps: int | None) -> int:
 
 def clip(film: Film, steps: int) -> bytes:
     """The start of the game, as a small GIF."""
-    with closing(film), io.BytesIO() as file:
+    with closing(film), _offscreen(), io.BytesIO() as file:
         write_video(file, "gif", islice(film.pictures(longest_side=CLIP_SIDE), steps), film.fps)
         return file.getvalue()
+
+
+def _offscreen() -> AbstractContextManager[object]:
+    """Pygame otherwise looks for a screen and for speakers, and complains of those that it lacks."""
+    return patch.dict(os.environ, SDL_VIDEODRIVER="offscreen", SDL_AUDIODRIVER="dummy")
 
 
 def _render(env: gym.Env) -> np.ndarray:

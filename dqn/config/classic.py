@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from dqn.agents.classic import least_squares, rules
+from dqn.agents.classic import rules
 from dqn.agents.classic.agent import ClassicAgent
 from dqn.agents.classic.models import LinearQ, Table
+from dqn.agents.classic.rollout import Rollout
 from dqn.config.environment import Task
 from dqn.config.exploring import Descending, Exploring
 from dqn.config.section import Count, Custom, Part, Section, Share, one_of
@@ -72,11 +73,21 @@ class WithFeatures(Section):
         return LinearQ(hand_made.get(env_name.rpartition(":")[2], maps.Raw)(spaces))
 
 
-class QLearning(Descending):
+class FromPlay(Exploring):
+    trace_decay: Share = 0.0
+    horizon: Annotated[Count, Field(ge=1, le=100_000)] = 1
+
+    def rollout(self, model: Any) -> Rollout:
+        return Rollout(model, self.gamma, self.trace_decay, self.horizon)
+
+
+class QLearning(FromPlay, Descending):
     lr: Annotated[Share, Field(gt=0)]
 
     def build(self, model: Any, task: Task, rng: np.random.Generator) -> ClassicAgent:
-        return ClassicAgent(model, rules.QLearning(model, self.gamma, self.step_size), self.explorer(rng))
+        return ClassicAgent(
+            model, rules.QLearning(model, self.rollout(model), self.step_size), self.explorer(rng)
+        )
 
 
 class Tabular(WithTable, QLearning):
@@ -99,10 +110,8 @@ class QIteration(WithTable, Exploring):
         return ClassicAgent(model, rules.QIteration(model, self.gamma, dynamics), self.explorer(rng))
 
 
-class LeastSquares(WithFeatures, Exploring):
+class LeastSquares(WithFeatures, FromPlay):
     kind: Literal["least_squares"]
-    trace_decay: Share
-    horizon: Annotated[Count, Field(ge=1, le=100_000)]
 
     def build(self, model: LinearQ, task: Task, rng: np.random.Generator) -> ClassicAgent:
         if len(model.weights) > MAX_FITTED_FEATURES:
@@ -110,7 +119,7 @@ class LeastSquares(WithFeatures, Exploring):
                 f"agent.features: there are {len(model.weights):,}, and least squares takes up to "
                 f"{MAX_FITTED_FEATURES:,}. Use agent=linear."
             )
-        rule = least_squares.LeastSquares(model, self.gamma, self.trace_decay, self.horizon)
+        rule = rules.LeastSquares(model, self.rollout(model))
         return ClassicAgent(model, rule, self.explorer(rng))
 
 

@@ -25,7 +25,7 @@ Side = Annotated[Count, Field(ge=8, le=210)]
 
 PROTOCOLS = {"sticky": (0.25, 0, False, 108_000), "noop": (0.0, 30, True, 108_000)}
 ATARI_WRAPPERS = ("frame_skip", "max_pool", "grey", "resize", "ram")
-EXTRAS = {"box2d": "box2d pygame-ce", "mujoco": "mujoco imageio"}  # by a word in Gymnasium's message
+EXTRAS = {"box2d": "box2d pygame-ce", "mujoco": "mujoco imageio"}  # by Gymnasium's subpackage
 
 
 class AtariGame(Section):
@@ -55,8 +55,9 @@ class GymEnv(Section):
         try:
             return gym.make(self.id, **kwargs)
         except (gym.error.Error, ImportError) as error:
+            entry_point = str(getattr(gym.registry.get(self.id), "entry_point", ""))
             for word, packages in EXTRAS.items():
-                if word in str(error).lower() and isinstance(error, gym.error.DependencyNotInstalled):
+                if entry_point.startswith(f"gymnasium.envs.{word}"):
                     raise UserError(f"env.id={self.id} needs {word}. Run: pip install {packages}") from None
             raise UserError(f"env.id={self.id}: {error}") from None
         except TypeError as error:

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -31,14 +33,10 @@ def test_a_table_converges_with_its_error_charted_and_its_values_drawn():
 
 
 def test_linear_with_one_hot_features_equals_the_table_update_for_update():
-    shared = [
-        "env=gridworld",
-        "num_envs=3",
-        "agent.lr=0.3",
-        "agent.lr_decay_steps=500",
-        "agent.epsilon.decay_steps=300",
+    sides = [
+        build("env=gridworld", "num_envs=3", "agent.epsilon.decay_steps=300", f"agent={name}")
+        for name in ("tabular", "linear")
     ]
-    sides = [build(*shared, "agent.epsilon.end=0.3", f"agent={name}") for name in ("tabular", "linear")]
     loops = [play(envs, agent.act) for envs, agent in sides]
     (_, table), (_, linear) = sides
     for _ in range(400):
@@ -67,6 +65,19 @@ def test_bins_cover_bounded_and_unbounded_numbers():
     states = States(Spaces((2,), "float32", 2, bounds=((-1, 3), (-np.inf, np.inf))), bins=4)
     observations = np.array([[-9, -99], [-0.1, -0.1], [0.1, 0.1], [3, 99]])
     assert (states.count, states(observations).tolist()) == (16, [0, 1, 6, 15])
+
+
+def test_breakouts_features_see_where_the_ball_will_land():
+    envs, agent = build("env=breakout", "agent=linear", "num_envs=2")
+
+    def follow(observation, mask):
+        situation, _ = agent.model._features.describe(observation)
+        gap = situation % 10
+        return np.select([situation >= 90, gap >= 6, gap <= 3], [1, 2, 3])  # fire, right, left
+
+    steps = list(islice(play(envs, follow), 500))
+    assert sum(transition.reward.sum() for transition, _ in steps) >= 12  # at random, about 7
+    assert not any(games for _, games in steps)  # a random game lasts about 200 steps
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from dqn.agents.classic.models import ClassicModel
+from dqn.agents.classic.rollout import Rollout
 from dqn.agents.exploration import Explorer
 from dqn.experience import State, Transition
 
@@ -16,11 +17,9 @@ class Rule(Protocol):
     def learn(self, transition: Transition, step: int) -> list[float]:
         """Returns the errors that it corrected."""
 
-    def cut(self) -> None: ...
-
-    def state_dict(self) -> State: ...
-
-    def load_state_dict(self, state: State) -> None: ...
+    @property
+    def rollout(self) -> Rollout | None:
+        """What it has seen and not yet learned from."""
 
 
 @dataclass
@@ -48,7 +47,8 @@ class ClassicAgent:
         self._errors = [self._errors[0] + sum(map(abs, errors)), self._errors[1] + len(errors)]
 
     def cut(self) -> None:
-        self.rule.cut()
+        if self.rule.rollout:
+            self.rule.rollout.cut()
 
     def metrics(self) -> dict[str, float]:
         (total, count), self._errors = self._errors, [0.0, 0]
@@ -65,12 +65,13 @@ class ClassicAgent:
             "steps": self.steps,
             "updates": self.updates,
             "model": self.model.state_dict(),
-            "rule": self.rule.state_dict(),
+            "rollout": self.rule.rollout and self.rule.rollout.state_dict(),
             **self.explorer.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
         self.steps, self.rule.updates = state["steps"], state["updates"]
         self.model.load_state_dict(state["model"])
-        self.rule.load_state_dict(state["rule"])
+        if self.rule.rollout:
+            self.rule.rollout.load_state_dict(state["rollout"])
         self.explorer.load_state_dict(state)

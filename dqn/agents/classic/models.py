@@ -1,5 +1,7 @@
 """Q as a table, and Q as a linear function of features."""
 
+from collections import deque
+
 import numpy as np
 
 from dqn.errors import DivergedError
@@ -51,7 +53,16 @@ class LinearQ(ClassicModel):
     """Q(s, a) = θ · φ(s, a)."""
 
     def __init__(self, features: FeatureMap) -> None:
-        self.features, self.weights = features, features.first_weights()
+        self._features, self.weights = features, features.first_weights()
+        self._recent: deque[tuple[np.ndarray, Phi]] = deque(maxlen=2)
+
+    def features(self, observation: np.ndarray) -> Phi:
+        """The loop shows the same array three times: as an outcome, to act on, and to learn from."""
+        for seen, phi in self._recent:
+            if seen is observation:
+                return phi
+        self._recent.append((observation, self._features(observation)))
+        return self._recent[-1][1]
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         return self.of(self.features(observation))

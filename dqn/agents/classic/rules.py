@@ -1,51 +1,68 @@
-"""Q-learning from single transitions, and Q-iteration from the known dynamics."""
+"""How a classic agent learns: from play, step by step or all at once; or from the known dynamics."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dqn.agents.classic.models import ClassicModel
-from dqn.agents.exploration import best_value
+from dqn.agents.classic.models import ClassicModel, LinearQ, taken
+from dqn.agents.classic.rollout import Rollout
 from dqn.agents.step_size import StepSize
-from dqn.experience import Dynamics, State, Transition
+from dqn.experience import Dynamics, Transition
 
 MAX_SWEEPS = 5000
 TOLERANCE = 1e-9
-
-
-class Memoryless:
-    updates = 0
-
-    def cut(self) -> None: ...
-
-    def state_dict(self) -> State:
-        return {}
-
-    def load_state_dict(self, state: State) -> None: ...
+RIDGE = 1e-6  # holds the weights of features that did not occur
 
 
 @dataclass
-class QLearning(Memoryless):
-    """Q(s, a) moves towards r + γ max Q(s', ·) (Watkins 1989)."""
+class QLearning:
+    """Q(s, a) moves towards r + γ max Q(s', ·) (Watkins 1989), or towards a longer λ-return."""
 
     model: ClassicModel
-    gamma: float
+    rollout: Rollout
     step_size: StepSize
+    updates: int = 0
 
     def learn(self, transition: Transition, step: int) -> list[float]:
-        following = best_value(self.model(transition.next_observation), transition.next_mask)
-        target = transition.reward + self.gamma * ~transition.terminal * following
+        if not (complete := self.rollout.push(transition, transition.observation, transition.action)):
+            return []
+        target, observation, action = complete
         self.updates += len(target)
-        return self.model.move(transition.observation, transition.action, target, self.step_size(step))
+        return self.model.move(observation, action, target, self.step_size(step))
 
 
 @dataclass
-class QIteration(Memoryless):
+class LeastSquares:
+    """λ-policy iteration (Bertsekas and Ioffe 1996): play, then fit θ to the λ-returns all at once."""
+
+    model: LinearQ
+    rollout: Rollout
+    updates: int = 0
+
+    def learn(self, transition: Transition, step: int) -> list[float]:
+        indices, values, offset = taken(self.model.features(transition.observation), transition.action)
+        features = np.zeros((len(indices), len(self.model.weights)))
+        np.put_along_axis(features, indices, values, axis=1)
+        if not (complete := self.rollout.push(transition, features, offset)):
+            return []
+        returns, features, offset = complete
+        errors = returns - offset - features @ self.model.weights
+        # einsum adds in a fixed order, whereas a threaded matrix product depends on the count of cores.
+        products = np.einsum("nf,ng->fg", features, features) + RIDGE * np.eye(features.shape[1])
+        self.model.weights += np.linalg.solve(products, np.einsum("nf,n->f", features, errors))
+        self.updates += 1
+        return errors.tolist()
+
+
+@dataclass
+class QIteration:
     """One sweep over the whole table at each step. The games that are played only show the policy."""
 
     model: ClassicModel
     gamma: float
     dynamics: Dynamics
+    rollout: None = None
+    updates: int = 0
 
     def learn(self, transition: Transition, step: int) -> list[float]:
         before = self.model.weights

@@ -1,0 +1,10 @@
+# @package _global_
+# On Atari, features leave out much of the state, and one-step targets cannot carry a reward across the gaps.
+steps: 200_000
+agent:
+  lr: 0.05
+  horizon: 32
+  trace_decay: 0.9
+  epsilon: {end: 0.05, decay_steps: 30_000}
+eval:
+  epsilon: 0.01
