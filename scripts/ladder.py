@@ -18,7 +18,7 @@ import dqn
 from dqn.runs.folder import Run
 
 CONTROL = ("cartpole", "acrobot", "mountain_car", "lunar_lander")
-ABLATION = "env=cartpole num_envs=4 steps=40k agent.epsilon.decay_steps=10k"
+ABLATION = "env=cartpole head=squared num_envs=4 steps=40k agent.epsilon.decay_steps=10k"
 REPLAY = f"{ABLATION} agent=dqn agent.batch_size=4"
 RUNGS = {  # overrides, and the count of seeds
     "gridworld/q_iteration": ("env=gridworld agent=q_iteration eval.episodes=1000", 1),
@@ -31,8 +31,8 @@ RUNGS = {  # overrides, and the count of seeds
     "ablation/target network": (f"{ABLATION} agent=online +agent.target.every_steps=500", 3),
     "ablation/replay": (f"{REPLAY} agent.target.every_steps=1", 3),
     "ablation/both": (REPLAY, 3),
-    "ram/relu": ("env=ram env.game=boxing steps=100k", 1),
-    "ram/tanh": ("env=ram env.game=boxing steps=100k network.activation=tanh", 1),
+    "ram/relu": ("env=ram env.game=boxing steps=90k", 1),
+    "ram/tanh": ("env=ram env.game=boxing steps=90k network.activation=tanh", 1),
     **{f"control/{env}": (f"env={env} eval.episodes=50", 10) for env in CONTROL},
     "others/pendulum": ("env=gym env.id=Pendulum-v1 eval.episodes=50", 1),
     "others/hopper": ("env=gym env.id=Hopper-v5", 1),

@@ -11,6 +11,10 @@ chmod 755 "$folder"
 daemons=()
 stop() {
     scancel --me 2>/dev/null || true
+    for _ in $(seq 40); do  # a job cannot end without its daemons
+        [ -z "$(timeout 3 squeue --noheader 2>/dev/null)" ] && break
+        sleep 1
+    done
     kill "${daemons[@]}" 2>/dev/null || true
     wait
     rm -rf "$folder"

@@ -1,6 +1,8 @@
 # @package _global_
 # Q-learning with a network, and neither replay nor a target network: each step is learned from once.
+# The error is not clipped: only the rare, large errors at the end of a game hold its values down.
 defaults:
+  - override /head: squared
   - override /backup: null
   - override /replay: null
 

@@ -3,6 +3,6 @@ defaults:
   - gym
   - _self_
 
-steps: 500_000
+steps: 400_000
 env:
   id: LunarLander-v3

@@ -68,7 +68,9 @@ def _curves(trials: list[Trial], along: int, colours: dict[str, Any]) -> Figure:
         math.ceil(len(panels) / columns),
         {agent: Line2D([], [], color=c) for agent, c in colours.items()},
     )
-    top = 0.45 + LEGEND_ROW_INCHES * (min(len(legend), MAX_LEGEND_ROWS) + 1)
+    top = 0.45 + LEGEND_ROW_INCHES * min(
+        len(legend) + any(protocol for _, protocol in panels), MAX_LEGEND_ROWS
+    )
     width, height = max(columns * PANEL_INCHES[0], 5) + 0.3, rows * PANEL_INCHES[1] + top
     figure = Figure((width, height), dpi=110 if len(panels) < 12 else 72)
     margins = {"left": 0.7 / width, "right": 1 - 0.2 / width, "bottom": 0.5 / height, "top": 1 - top / height}

@@ -100,8 +100,16 @@ def run_hydra(
     The job gets a function that checks its config, so that it can report a mistake in its own way.
     """
 
+    mistakes: list[UserError] = []
+
     def task(config: DictConfig) -> Any:
-        return job(lambda: _request(config, HydraConfig.get()))
+        try:
+            return job(lambda: _request(config, HydraConfig.get()))
+        except UserError as mistake:
+            if "--multirun" in flags:
+                raise
+            mistakes.append(mistake)  # Hydra would print a line of its own before the message
+            return None
 
     with config_sources(config_dir), _own_hydra(), ExitStack() as stack:
         overrides = tidy(overrides, group_options(config_dir), "--multirun" in flags)
@@ -110,6 +118,8 @@ def run_hydra(
         stack.enter_context(patch.dict(os.environ, HYDRA_FULL_ERROR="1"))
         with _explained(overrides, config_dir, config_name):
             hydra.main(str(CONF), config_name, version_base="1.3")(task)()
+    if mistakes:
+        raise mistakes[0]
 
 
 def amend(saved: dict[str, Any], overrides: Sequence[str]) -> Experiment:
