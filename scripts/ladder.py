@@ -18,7 +18,9 @@ import dqn
 from dqn.runs.folder import Run
 
 CONTROL = ("cartpole", "acrobot", "mountain_car", "lunar_lander")
-ABLATION = "env=cartpole head=squared num_envs=4 steps=40k agent.epsilon.decay_steps=10k"
+ABLATION = (
+    "env=cartpole head=squared agent.max_grad_norm=null num_envs=4 steps=40k agent.epsilon.decay_steps=10k"
+)
 REPLAY = f"{ABLATION} agent=dqn agent.batch_size=4"
 RUNGS = {  # overrides, and the count of seeds
     "gridworld/q_iteration": ("env=gridworld agent=q_iteration eval.episodes=1000", 1),

@@ -1,6 +1,6 @@
 # @package _global_
 # Q-learning with a network, and neither replay nor a target network: each step is learned from once.
-# The error is not clipped: only the rare, large errors at the end of a game hold its values down.
+# Neither error nor gradient is clipped: only the rare, large errors at a game over hold its values down.
 defaults:
   - override /head: squared
   - override /backup: null
@@ -14,7 +14,7 @@ agent:
   lr_decay_steps: null
   gamma: 0.99
   batch_size: ${num_envs}
-  max_grad_norm: 10.0
+  max_grad_norm: null
   trace_decay: 0.0
   horizon: 1
   epochs: 1

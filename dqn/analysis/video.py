@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 from PIL import Image
 
-FORMATS = ("mp4", "gif")
 MAX_GIF_FPS = 50  # browsers slow down anything faster
 BAR_COLOUR, CHOSEN_COLOUR, TEXT_COLOUR = (90, 130, 190), (250, 170, 50), (235, 235, 235)
 PANEL_WIDTH, MAX_BARS = 260, 18

@@ -31,8 +31,6 @@ def write_onnx(network: Model, path: Path) -> None:
         raise UserError(
             "Only a network exports to ONNX, and this agent has a table or linear weights. Use dqn.load."
         )
-    if path.suffix.lower() != ".onnx":
-        raise UserError(f"{path}: the name should end in .onnx.")
     if not importlib.util.find_spec("onnxscript"):
         raise UserError("Exporting needs ONNX. Install it with: pip install onnx onnxscript")
     exporter_log = logging.getLogger("torch.onnx")

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from dqn.agents.exploration import epsilon_greedy
-from dqn.analysis.video import FORMATS, resized, with_q_values, write_video
+from dqn.analysis.video import resized, with_q_values, write_video
 from dqn.config.environment import Task
 from dqn.envs.environments import Environments, Game
 from dqn.envs.gymnasium_batch import GymnasiumBatch
@@ -71,11 +71,8 @@ class Film:
 
 def record(film: Film, path: Path, show_q: bool, max_steps: int | None) -> int:
     """Returns the count of frames."""
-    with closing(film), _offscreen():
-        if (kind := path.suffix[1:].lower()) not in FORMATS:
-            raise UserError(f"{path}: the name of a video should end in .mp4 or .gif.")
-        with replacing(path) as file:
-            return write_video(file, kind, islice(film.pictures(show_q), max_steps), film.fps)
+    with closing(film), _offscreen(), replacing(path) as file:
+        return write_video(file, path.suffix[1:].lower(), islice(film.pictures(show_q), max_steps), film.fps)
 
 
 def clip(film: Film, steps: int) -> bytes:

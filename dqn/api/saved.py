@@ -154,22 +154,24 @@ def video(
     """Record one game as MP4 or GIF. Returns its `frames`, and its `score` if it was played to the end."""
     from dqn.api.recording import Film, record  # here, since FFmpeg is slow to load
 
-    policy = load(run, "cpu", trust_code, env)
+    path, policy = _output(output, ".mp4", ".gif"), load(run, "cpu", trust_code, env)
     epsilon = policy.description["eval"]["epsilon"] if epsilon is None else epsilon
     options = validate(_VideoOptions, {"seed": seed, "epsilon": epsilon, "max_steps": max_steps})
     film = Film(policy.task, policy.model.values(), options.epsilon, options.seed)
     with cpu_threads(1, policy.device):
-        frames = record(film, _output(output), q_values, options.max_steps)
+        frames = record(film, path, q_values, options.max_steps)
     return {"frames": frames, "score": film.game and film.game.score}
 
 
 def export(run: str | os.PathLike[str], output: str | os.PathLike[str], trust_code: bool = False) -> None:
     """Write the Q-network, with its input scaling inside, as ONNX."""
-    write_onnx(load(run, "cpu", trust_code).model, _output(output))
+    write_onnx(load(run, "cpu", trust_code).model, _output(output, ".onnx"))
 
 
-def _output(name: str | os.PathLike[str]) -> Path:
+def _output(name: str | os.PathLike[str], *suffixes: str) -> Path:
     path = Path(name).expanduser()
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f"{path}: the name should end in {' or '.join(suffixes)}.")
     if not path.parent.is_dir():
         raise UserError(f"{path}: there is no folder {path.parent}.")
     return path

@@ -14,6 +14,7 @@ NEGLIGIBLE_DISCOUNT = 0.01
 MAX_CHARTED_ACTIONS = 18
 DORMANCY_SAMPLES = 128
 REPORTS_PER_DORMANCY = 20
+MAX_STEPS_KEPT = 1000
 
 
 class Promise:
@@ -39,8 +40,6 @@ class Promise:
 
 
 class Diagnostics:
-    MAX_STEPS_KEPT = 1000
-
     def __init__(
         self, model: Model, gamma: float, num_actions: int, extra: Callable[[], dict[str, float]]
     ) -> None:
@@ -53,7 +52,7 @@ class Diagnostics:
 
     def watch(self, transition: Transition) -> None:
         self._steps.append((transition.action, transition.reward, transition.terminal, transition.ended))
-        if len(self._steps) == self.MAX_STEPS_KEPT:
+        if len(self._steps) == MAX_STEPS_KEPT:
             self._digest()
 
     def report(self, latest: Transition) -> dict[str, float]:

@@ -27,6 +27,22 @@ def test_tuned_kernels_give_plain_pytorchs_gradients(overrides, monkeypatch):
     assert_close(tuned, gradients(), atol=2e-6, rtol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "overrides", [["agent=swift"], ["agent=iqn", "network.noisy=0.5", "network.norm=layer"]]
+)
+def test_bfloat16_gives_nearly_the_gradients_of_float32(overrides):
+    def gradients(precision):
+        envs, agent = build(*overrides, "num_envs=2", "agent.batch_size=8", f"precision={precision}")
+        drive(envs, agent, 40)
+        with threads.cpu_threads(2, CPU):
+            update(agent, agent.replay.sample(8, 0, CPU)[1])
+        return torch.cat([weight.grad.flatten() for weight in agent.model.parameters()])
+
+    low, full = gradients("bfloat16"), gradients("float32")
+    assert low.dtype == torch.float32
+    assert 0 < (low - full).norm() < 0.15 * full.norm()
+
+
 def test_tuned_layers_work_with_an_ordinary_backward_call():
     ours = torch.nn.Sequential(kernels.Conv2d(2, 8, 3), torch.nn.Flatten(), kernels.Linear(512, 512))
     plain = torch.nn.Sequential(torch.nn.Conv2d(2, 8, 3), torch.nn.Flatten(), torch.nn.Linear(512, 512))

@@ -30,11 +30,11 @@ class Gridworld(FiniteEnv):
         living_reward: float = 0.0,
         render_mode: str | None = None,
     ) -> None:
-        if not (isinstance(noise, int | float) and 0 <= noise <= 1):
+        if not (_is_number(noise) and 0 <= float(noise) <= 1):
             raise UserError(f"env.kwargs.noise={noise}: should be a number from 0 to 1.")
         if not _is_number(living_reward):
             raise UserError(f"env.kwargs.living_reward={living_reward}: should be a number.")
-        self._grid, self._noise, self._living_reward = _parse(layout), noise, float(living_reward)
+        self._grid, self._noise, self._living_reward = _parse(layout), float(noise), float(living_reward)
         self._cells = [cell for cell in np.ndindex(self._grid.shape) if self._grid[cell] != WALL]
         self._states = {cell: state for state, cell in enumerate(self._cells)}
         self._side = min(max(PICTURE_SIDE // max(self._grid.shape), 20), 96)
