@@ -68,8 +68,9 @@ def _bytes_per_sample(network: QNetwork) -> int:
 
     def kept(samples: int) -> int:
         sizes: list[int] = []
+        observations = network.blank_observations(samples).float()  # blank bytes would share one patch
         with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.nbytes), lambda x: x):
-            outputs = network(network.blank_observations(samples)).outputs
+            outputs = network(observations).outputs
         return sum(sizes) + 16 * samples * outputs.shape[-1] ** 2
 
     return 2 * (kept(2) - kept(1))  # as much again for gradients and the target pass

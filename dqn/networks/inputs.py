@@ -1,6 +1,6 @@
 """The first layer, which brings observations to the layout and the scale that a torso wants."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +32,10 @@ class Input(nn.Module):
         self.pieces = nn.ModuleList((OneHot if piece.levels else Numbers)(piece) for piece in spaces.pieces)
 
     def forward(self, observation: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        x = self.arranged(observation, dtype)
+        return self.scaled(self.arranged(observation, dtype), None)
+
+    def scaled(self, x: Tensor, centre: Any) -> Tensor:
+        """Of whole observations, or of patches of pictures with the same patches of their centre."""
         return x.mul_(1 / 255) if self.is_bytes else x  # bytes were copied by the conversion
 
     def arranged(self, observation: Tensor, dtype: torch.dtype) -> Tensor:
@@ -41,8 +44,11 @@ class Input(nn.Module):
             return torch.cat([piece(x) for piece, x in zip(self.pieces, columns, strict=True)], 1).to(dtype)
         if not self.is_image:
             return (observation if observation.ndim == 2 else observation.unsqueeze(1).flatten(1)).to(dtype)
-        x = observation.movedim(-1, -3) if self.colour_is_last else observation
-        return x.unsqueeze(1).flatten(1, -3).to(dtype, memory_format=torch.channels_last)
+        return self.channels_first(observation).to(dtype, memory_format=torch.channels_last)
+
+    def channels_first(self, pictures: Tensor) -> Tensor:
+        x = pictures.movedim(-1, -3) if self.colour_is_last else pictures
+        return x.unsqueeze(1).flatten(1, -3)
 
 
 class Numbers(nn.Module):
@@ -106,8 +112,10 @@ class CentredInput(Input):
         if not self._is_picture:
             x = (self.arranged(observation, torch.float32) - self.centre) * self.scale
             return x.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS).to(dtype)
-        x, centre = self.arranged(observation, dtype), self.centre.to(dtype)
-        return x.sub_(centre).mul_(1 / CONTRAST) if self.is_bytes else x - centre
+        return self.scaled(self.arranged(observation, dtype), self.centre)
+
+    def scaled(self, x: Tensor, centre: Tensor) -> Tensor:
+        return x.sub_(centre.to(x.dtype)).mul_(1 / CONTRAST) if self.is_bytes else x - centre.to(x.dtype)
 
 
 class MotionInput(CentredInput):
@@ -131,11 +139,13 @@ class MotionInput(CentredInput):
             "following", torch.where(is_latest, 0, unit)[: -self._frame_channels], persistent=False
         )
 
-    def forward(self, observation: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        pixels, shift = self.arranged(observation, dtype).movedim(1, -1), self._frame_channels
-        x, background = pixels.flatten(1), self.centre.movedim(1, -1).flatten() * self.own.clamp(min=0)
-        y = torch.addcmul(-background.to(dtype), x, self.own.to(dtype))
-        y[:, :-shift].addcmul_(x[:, shift:], self.following.to(dtype))
+    def scaled(self, x: Tensor, centre: Tensor) -> Tensor:
+        pixels, shift = x.movedim(1, -1), self._frame_channels
+        x = pixels.flatten(1)
+        own, following = self.own[: x.shape[1]], self.following[: x.shape[1] - shift]
+        background = centre.movedim(1, -1).flatten(1) * -own.clamp(min=0)
+        y = torch.addcmul(background.to(x.dtype), x, own.to(x.dtype))
+        y[:, :-shift].addcmul_(x[:, shift:], following.to(x.dtype))
         return y.unflatten(1, pixels.shape[1:]).movedim(-1, 1)
 
 

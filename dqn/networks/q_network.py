@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dqn.experience import Values
+from dqn.networks import patches
 from dqn.networks.heads import Head, Prediction
 from dqn.networks.inputs import CentredInput, InputKind, make_input
 from dqn.networks.layers import (
@@ -69,7 +70,9 @@ class QNetwork(nn.Module):
     def forward(self, observation: Tensor, learning: bool = True) -> Prediction:
         lowered = self.precision != torch.float32 and not observation.is_meta
         with torch.autocast(observation.device.type, self.precision) if lowered else nullcontext():
-            features = self.torso(self.input(observation, self.precision))
+            features = patches.features(self.input, self.torso, observation, self.precision)
+            if features is None:
+                features = self.torso(self.input(observation, self.precision))
         return self.head(features, self.stream, learning)
 
     @torch.no_grad()

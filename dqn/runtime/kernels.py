@@ -1,11 +1,10 @@
 """Dense and convolutional layers that compute what PyTorch's own do, sooner on a CPU.
 
-Large matrix products go through oneDNN, which is twice as fast as the default library on AMD processors.
+With AVX-512, large matrix products go through oneDNN: the default library uses half of it on AMD processors.
 And nothing in a backward pass waits for a weight's gradient, so `backward` has the second lane compute them.
 Weights are kept in float32, and each layer computes in the type of its input.
 """
 
-import platform
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -16,7 +15,8 @@ from torch.nn import functional
 
 from dqn.runtime import threads
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+TUNED = True  # parity checks turn it off, and get plain PyTorch
+PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 LARGE_PRODUCT = 3_000_000  # below this many multiplications, the overhead outweighs the gain
 
 _Late = list[tuple[Sequence[Tensor], Callable[[], Sequence[Tensor]]]]
@@ -47,14 +47,15 @@ def total_norm(gradients: list[Tensor]) -> Tensor:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if not _is_tuned_for(x) or x.numel() * weight.shape[0] < LARGE_PRODUCT:
+    """The weight may be a convolution's. Each row of `x` is then a patch, with its channels last."""
+    if not is_tuned_for(x) or x.numel() * weight.shape[0] < LARGE_PRODUCT:
         if x.dtype != weight.dtype:
             weight, bias = weight.to(x.dtype), bias.to(x.dtype)
-        return functional.linear(x, weight, bias)
+        return functional.linear(x, _matrix(weight), bias)
     if x.ndim != 2:
         return linear(x.reshape(-1, x.shape[-1]), weight, bias).reshape(*x.shape[:-1], -1)
     learning = torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad)
-    return _Linear.apply(x, weight, bias) if learning else _affine(x, weight.to(x.dtype), bias)
+    return _Linear.apply(x, weight, bias) if learning else _affine(x, _matrix(weight).to(x.dtype), bias)
 
 
 class Linear(nn.Linear):
@@ -69,22 +70,22 @@ class Conv2d(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight  # read once: under spectral normalisation, each read is a power iteration
         assert self.bias is not None
-        if torch.is_grad_enabled() and weight.requires_grad and _is_tuned_for(x):
+        if torch.is_grad_enabled() and weight.requires_grad and is_tuned_for(x):
             return _Conv2d.apply(x, weight, self.bias, self.stride, self.padding)
         return functional.conv2d(x, weight.to(x.dtype), self.bias.to(x.dtype), self.stride, self.padding)
 
 
 def times_transposed(a: Tensor, b: Tensor) -> Tensor:
     """The same as `a @ b.T`, without a gradient."""
-    if not _is_tuned_for(a) or a.dtype != torch.float32:  # PyTorch gives bfloat16 to oneDNN by itself
+    if not _goes_to_onednn(a):
         return a @ b.T
     if a.numel() < b.numel() and b.is_contiguous():  # oneDNN copies its second operand
         return times_transposed(b, a).T
     return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b, None, "none", [], "")
 
 
-def _is_tuned_for(x: Tensor) -> bool:
-    return HAS_ONEDNN and x.is_cpu and x.dtype != torch.float64 and not torch.compiler.is_compiling()
+def is_tuned_for(x: Tensor) -> bool:
+    return TUNED and x.is_cpu and x.dtype != torch.float64 and not torch.compiler.is_compiling()
 
 
 def _add_gradients_late(parameters: Sequence[Tensor], compute: Callable[[], Sequence[Tensor]]) -> bool:
@@ -96,14 +97,24 @@ def _add_gradients_late(parameters: Sequence[Tensor], compute: Callable[[], Sequ
     return True
 
 
+def _goes_to_onednn(x: Tensor) -> bool:
+    return PREFERS_ONEDNN and x.dtype == torch.float32  # PyTorch sends bfloat16 there by itself
+
+
+def _matrix(weight: Tensor) -> Tensor:
+    return weight if weight.ndim == 2 else weight.movedim(1, -1).flatten(1)
+
+
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if not _goes_to_onednn(x):
+        return functional.linear(x, weight, bias.to(x.dtype))
     return times_transposed(x, weight).contiguous().add_(bias)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        context.save_for_backward(x, weight, bias, lowered := weight.to(x.dtype))
+        context.save_for_backward(x, weight, bias, lowered := _matrix(weight).to(x.dtype))
         return _affine(x, lowered, bias)
 
     @staticmethod
@@ -111,7 +122,8 @@ class _Linear(torch.autograd.Function):
         x, weight, bias, lowered = context.saved_tensors
 
         def for_parameters() -> tuple[Tensor, Tensor]:
-            return times_transposed(grad.T, x.detach().contiguous().T).contiguous(), grad.sum(0)
+            matrix = times_transposed(grad.T, x.detach().contiguous().T).contiguous()
+            return matrix.view(weight.movedim(1, -1).shape).movedim(-1, 1), grad.sum(0)
 
         own = (None, None) if _add_gradients_late((weight, bias), for_parameters) else for_parameters()
         return times_transposed(grad, lowered.T) if context.needs_input_grad[0] else None, *own

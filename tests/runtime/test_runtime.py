@@ -23,7 +23,7 @@ def test_tuned_kernels_give_plain_pytorchs_gradients(overrides, monkeypatch):
         return {name: weight.grad for name, weight in agent.learner.network.named_parameters()}
 
     tuned = gradients()
-    monkeypatch.setattr(kernels, "HAS_ONEDNN", False)
+    monkeypatch.setattr(kernels, "TUNED", False)
     assert_close(tuned, gradients(), atol=2e-6, rtol=1e-3)
 
 
