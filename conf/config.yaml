@@ -25,6 +25,7 @@ minutes: null   # a wall-clock budget, besides the recipe's `steps`
 threads: null   # null takes the cores that this process may use
 device: auto
 precision: float32  # bfloat16, or auto: bfloat16 where the hardware has it
+accelerate: none    # compile, or cuda_graphs; both are meant for a GPU
 name: null      # gives stable folders under runs/NAME/
 run_dir: null   # or this exact folder
 

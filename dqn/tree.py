@@ -6,7 +6,7 @@ from typing import Any
 TARGET = "_target_"
 
 # Where and how a run is carried out, and how long it lasts and is tested. These may change on resume.
-PLACEMENT_KEYS = ("name", "run_dir", "device", "threads", "checkpoint", "log")
+PLACEMENT_KEYS = ("name", "run_dir", "device", "accelerate", "threads", "checkpoint", "log")
 FREE_KEYS = (*PLACEMENT_KEYS, "steps", "minutes", "eval")
 
 

@@ -8,7 +8,6 @@ from collections import deque
 import numpy as np
 from measuring import CPU, build, collect, in_new_process, print_header, print_row, training_speed, update
 
-from dqn.config.compose import compose
 from dqn.config.sources import group_options
 from dqn.runtime.limits import available_cores
 from dqn.runtime.threads import cpu_threads
@@ -19,15 +18,8 @@ MILLION = 10**6
 
 
 def measure(recipe: str, seconds: float) -> tuple[float, float]:
-    overrides = ["env=pong", f"agent={recipe}", "device=cpu", "agent.epsilon.decay_steps=0"]
-    experiment = compose(overrides).experiment
-    if "horizon" in experiment.as_dict()["agent"]:  # time whole rollouts
-        start = experiment.num_envs * experiment.as_dict()["agent"]["horizon"]
-        overrides += [f"log.every_steps={start}", f"steps={2 * start}"]
-    else:
-        start = WARMUP_STEPS + 64
-        overrides += [f"agent.warmup_steps={WARMUP_STEPS}", "log.every_steps=64", f"minutes={seconds / 60}"]
-    return training_speed(overrides, start), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    speed = training_speed(["env=pong", f"agent={recipe}", "device=cpu"], seconds, WARMUP_STEPS)
+    return speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def priority_share(recipe: str, updates: int = 60) -> tuple[float, float]:
@@ -59,12 +51,12 @@ if __name__ == "__main__":
     parser.add_argument(
         "--recipes", nargs="*", default=sorted(set(group_options(None)["agent"]) - NOT_FOR_PIXELS)
     )
-    parser.add_argument("--seconds", type=float, default=7)
+    parser.add_argument("--seconds", type=float, default=3)
     options = parser.parse_args()
 
     print_header("Recipe", "Steps a second", "Peak MB, replay nearly empty")
     for recipe in options.recipes:
-        speed, peak = in_new_process(measure, recipe, options.seconds * (2 if recipe == "btr" else 1))
+        speed, peak = in_new_process(measure, recipe, options.seconds)
         print_row(f"`{recipe}`", f"{speed:,.0f}", f"{peak / 1e6:,.0f}")
     print()
     print_header("Recipe", "Sampler, ms", "Update, ms", "Share")

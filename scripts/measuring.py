@@ -3,28 +3,43 @@
 import contextlib
 import io
 import multiprocessing
+import signal
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 import torch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dqn
 from dqn.agents.agent import Agent
 from dqn.agents.replay_agent import ReplayAgent
 from dqn.config.compose import compose
 from dqn.envs.environments import Environments
+from dqn.errors import Interrupted
 from dqn.experience import Batch, Transition
 from dqn.runs.folder import Run
 from dqn.training.loop import play
 
 T = TypeVar("T")
 CPU = torch.device("cpu")
+WARMUP_STEPS = 8000  # enough that most sampled frames have to be decompressed
+
+
+@dataclass(frozen=True)
+class Job:
+    """The work that both sides of a benchmark do, and for how long."""
+
+    game: str
+    recipe: str
+    device: str
+    seconds: int
 
 
 def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
@@ -37,14 +52,46 @@ def resident_bytes() -> int:
     return psutil.Process().memory_info().rss
 
 
-def training_speed(overrides: Sequence[str], from_step: int) -> float:
-    """Steps a second of a real run, logging included, from the time stamps of its TensorBoard points."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        dqn.train(*overrides, "eval.episodes=0", run_dir=folder)
-        points = [
-            p for p in EventAccumulator(folder).Reload().Scalars("train/epsilon") if p.step >= from_step
-        ]
-    return (points[-1].step - points[0].step) / (points[-1].wall_time - points[0].wall_time)
+def steady_speed(advance: Callable[[], int], seconds: float) -> float:
+    """Steps a second. `advance` trains for a little while, and returns the count of its steps."""
+    began, steps = time.perf_counter(), 0
+    while (spent := time.perf_counter() - began) < seconds:
+        steps += advance()
+    return steps / spent
+
+
+def training_speed(overrides: Sequence[str], seconds: float, warmup_steps: int = WARMUP_STEPS) -> float:
+    """Steps a second of a real run with its logging, past warm-up and with ε at its end."""
+    overrides = [
+        "agent.epsilon.decay_steps=0",
+        "eval.episodes=0",
+        "log.clip_steps=0",
+        "steps=1000M",
+        *overrides,
+    ]
+    experiment = compose(overrides).experiment
+    if horizon := getattr(experiment.agent, "horizon", None):  # only whole rollouts are timed
+        first = period = horizon * experiment.num_envs
+    else:
+        overrides.append(f"agent.warmup_steps={warmup_steps}")
+        first, period = warmup_steps + 64, 1
+    marks: list[tuple[float, int]] = []
+
+    def timed_play(envs: Environments, *arguments: Any) -> Iterator[Any]:
+        for count, outcome in enumerate(play(envs, *arguments), 1):
+            yield outcome
+            if (steps := count * envs.num_envs) >= first and steps % period == 0:
+                marks.append((time.perf_counter(), steps))
+                if marks[-1][0] - marks[0][0] > seconds:
+                    signal.raise_signal(signal.SIGINT)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch("dqn.training.trainer.play", timed_play),
+        contextlib.suppress(Interrupted),
+    ):
+        train_quietly(*overrides, run_dir=Path(folder))
+    return (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0])
 
 
 def build(*overrides: str) -> tuple[Environments, Any]:

@@ -14,7 +14,6 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from benchmark_sb3 import peer
 from matplotlib.figure import Figure
 from measuring import games, in_new_process, print_header, print_row, train_quietly
 
@@ -68,7 +67,9 @@ def solve_pong(folder: Path, *overrides: str) -> Run:
 
 def peer_games() -> list[tuple[int, float, float]]:
     """Stable-Baselines3 with its zoo's settings. Its warm-up is 100,000 steps, and ε falls over 1M."""
-    model: Any = peer("pong", 1, "cpu", warmup_steps=100_000, first_epsilon=1.0)
+    from peer_sb3 import atari, make_model
+
+    model = make_model(atari("pong", 1), learning_starts=100_000, exploration_initial_eps=1.0)
     played, began = [], time.perf_counter()
 
     def watch(local: dict[str, Any], _: Any) -> bool:

@@ -12,6 +12,7 @@ from dqn.agents.returns import lambda_returns
 from dqn.agents.target_network import TargetNetwork
 from dqn.experience import State, Transition
 from dqn.networks.heads import Loss, Prediction, Scalar
+from dqn.runtime.device import to_device
 
 
 class Moment(NamedTuple):
@@ -102,16 +103,16 @@ class RolloutAgent(NeuralAgent):
         returns = lambda_returns(
             rollout.reward, rollout.discount, rollout.next_value, rollout.ended, self.trace_decay
         )
+        device = self.model.device
         samples = [
-            torch.from_numpy(array).flatten(0, 1).to(self.learner.network.device)
-            for array in (rollout.observation, rollout.action, returns)
+            to_device(array, device).flatten(0, 1) for array in (rollout.observation, rollout.action, returns)
         ]
         if not self.learner.updates:
             self.model.calibrate(lambda: samples[0])
             if self.target:
                 self.target.copy_buffers()
         for _ in range(self.epochs):
-            for chosen in torch.from_numpy(self.explorer.rng.permutation(returns.size)).split(
+            for chosen in to_device(self.explorer.rng.permutation(returns.size), device).split(
                 self.batch_size
             ):
                 self._update(*(column[chosen] for column in samples))

@@ -19,7 +19,7 @@ from dqn.errors import UserError
 from dqn.runs.checkpoint import load_checkpoint
 from dqn.runs.files import damaged
 from dqn.runs.folder import Run
-from dqn.runtime.device import choose_device
+from dqn.runtime.device import choose_device, repeatable
 from dqn.runtime.limits import available_cores
 from dqn.runtime.threads import cpu_threads
 from dqn.training.trainer import Trainer
@@ -55,7 +55,9 @@ def built(experiment: Experiment, share: Share) -> Iterator[tuple[Environments, 
         stack.enter_context(torch.random.fork_rng(devices=[]))
         with cpu_threads(1, device):
             is_small = check_memory(experiment, device, share.memory_bytes) < SMALL_UPDATE_BYTES
-        stack.enter_context(cpu_threads(1 if is_small else threads, device))
+        one_lane = is_small or experiment.accelerate != "none"  # PyTorch's compiler wants a single thread
+        stack.enter_context(cpu_threads(1 if one_lane else threads, device))
+        stack.enter_context(repeatable(device))
         env_rng, agent_rng = np.random.default_rng(experiment.seed).spawn(2)
         envs = stack.enter_context(closing(experiment.make_envs(experiment.num_envs, env_rng, threads)))
         yield envs, experiment.make_agent(envs.spaces, device, agent_rng)

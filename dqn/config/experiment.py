@@ -14,6 +14,10 @@ from dqn.config.classic import CLASSIC_AGENTS
 from dqn.config.environment import Task
 from dqn.config.network import HeadChoice, Model, Network, Scalar
 from dqn.config.section import Count, Period, Positive, Section, Share, one_of
+from dqn.errors import UserError
+from dqn.networks.layers import is_modeless
+from dqn.networks.q_network import QNetwork
+from dqn.runtime.acceleration import Mode
 from dqn.runtime.device import choose_precision
 from dqn.spaces import Spaces
 from dqn.tree import FREE_KEYS, flatten
@@ -26,6 +30,7 @@ Episodes = Annotated[Count, Field(ge=0, le=100_000)]
 AgentChoice = one_of(ReplayAgent, RolloutAgent, *CLASSIC_AGENTS)
 
 NEURAL_SECTIONS = ("network", "head", "optimizer")
+NEURAL_KEYS = ("precision", "accelerate")
 MIN_CALIBRATION_STEPS = 256
 
 
@@ -63,6 +68,7 @@ class Experiment(Task):
     threads: Annotated[Count, Field(ge=1, le=512)] | None
     device: str
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    accelerate: Mode = "none"
     name: Text | None
     run_dir: Text | None
     eval: Evaluation
@@ -88,7 +94,10 @@ class Experiment(Task):
         agent: Any = self.agent
         if not self.is_neural:
             given = [key for key in (*NEURAL_SECTIONS, "backup") if getattr(self, key)]
-            if given := given or (["precision"] if self.precision != "float32" else []):
+            given += [
+                key for key in NEURAL_KEYS if getattr(self, key) != type(self).model_fields[key].default
+            ]
+            if given:
                 raise ValueError(f"{given[0]}: agent={agent.name} has no network. Leave it out.")
         elif missing := [key for key in NEURAL_SECTIONS if not getattr(self, key)]:
             raise ValueError(f"{missing[0]}: agent={agent.name} needs one.")
@@ -143,4 +152,23 @@ class Experiment(Task):
         noise_rng, agent_rng = rng.spawn(2)
         descent = optimizer.build(network.parameters(), lr=settings.lr)
         learner = Learner(network, descent, settings.step_size, settings.max_grad_norm, noise_rng)
-        return settings.build(learner, self.backup, self.num_envs, agent_rng)
+        agent = settings.build(learner, self.backup, self.num_envs, agent_rng)
+        if self.accelerate == "cuda_graphs":
+            _check_capturable(network)
+        if self.accelerate != "none":
+            torch.compiler.reset()  # it compiles a function only so many times, over all runs of a process
+            for own in [network, agent.target.network] if agent.target else [network]:
+                own.accelerate(self.accelerate, {self.num_envs, settings.batch_size})
+        return agent
+
+
+def _check_capturable(network: QNetwork) -> None:
+    if not all(map(is_modeless, network.modules())):
+        raise UserError(
+            "accelerate=cuda_graphs cannot capture spectral normalisation or your own layers. "
+            "Use accelerate=compile."
+        )
+    if network.device.type != "cuda":
+        raise UserError(
+            f"accelerate=cuda_graphs needs a CUDA device, not {network.device}. Use accelerate=none."
+        )

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dqn.runtime.device import to_device
+
 
 class Noise:
     """Shared by the layers of one network. Without a generator the network is deterministic.
@@ -18,13 +20,13 @@ class Noise:
         """sign(x) √|x| for normal x, the factors of a noisy layer's noise."""
         assert self.rng is not None
         normal = self.rng.standard_normal(count, np.float32)
-        return torch.from_numpy(np.copysign(np.sqrt(np.abs(normal)), normal)).to(device)
+        return to_device(np.copysign(np.sqrt(np.abs(normal)), normal), device)
 
     def fractions(self, rows: int, count: int, device: torch.device) -> Tensor:
         """Uniform numbers in [0, 1), or evenly spread ones without a generator."""
         if self.rng is None:
             return midpoints(count, device).expand(rows, count)
-        return torch.from_numpy(self.rng.random((rows, count), np.float32)).to(device)
+        return to_device(self.rng.random((rows, count), np.float32), device)
 
 
 def midpoints(count: int, device: torch.device) -> Tensor:

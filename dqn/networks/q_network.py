@@ -1,6 +1,6 @@
 """The Q-network: input scaling, a torso, one or two dense streams, and a head."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from typing import Literal
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from dqn.experience import Values
 from dqn.networks import patches
-from dqn.networks.heads import Head, Prediction
+from dqn.networks.heads import Categorical, Head, Histogram, Prediction, Quantile, Scalar
 from dqn.networks.inputs import CentredInput, InputKind, make_input
 from dqn.networks.layers import (
     Activation,
@@ -22,6 +22,8 @@ from dqn.networks.layers import (
     activation_layer,
 )
 from dqn.networks.noise import Noise
+from dqn.runtime.acceleration import Mode, accelerated, compiled
+from dqn.runtime.device import to_device
 from dqn.runtime.kernels import Linear
 from dqn.spaces import Spaces
 
@@ -45,6 +47,8 @@ class QNetwork(nn.Module):
         self.spaces, self.noise = spaces, Noise()
         self.register_buffer("_device_marker", torch.zeros(0), persistent=False)
         self.precision = torch.float32  # of the torso and the hidden layer
+        self._is_noisy = bool(noisy)
+        self._fast_pass: Callable[[Tensor, bool], Prediction] | None = None
         self.input = make_input(input_kind, spaces)
         example = self.input(self.blank_observations(1))
         self.torso = make_torso(tuple(example.shape[1:])).eval()
@@ -68,12 +72,25 @@ class QNetwork(nn.Module):
         return self._device_marker.device
 
     def forward(self, observation: Tensor, learning: bool = True) -> Prediction:
+        return (self._fast_pass or self._predict)(observation, learning)
+
+    def features(self, observation: Tensor) -> Tensor:
         lowered = self.precision != torch.float32 and not observation.is_meta
-        with torch.autocast(observation.device.type, self.precision) if lowered else nullcontext():
+        device = observation.device.type
+        with torch.autocast(device, self.precision, cache_enabled=False) if lowered else nullcontext():
             features = patches.features(self.input, self.torso, observation, self.precision)
-            if features is None:
-                features = self.torso(self.input(observation, self.precision))
-        return self.head(features, self.stream, learning)
+            return self.torso(self.input(observation, self.precision)) if features is None else features
+
+    def accelerate(self, mode: Mode, batch_sizes: Collection[int]) -> None:
+        """Noise is drawn on the host, so of a network that may use any, only the torso is covered."""
+        if mode == "compile":
+            self.head.loss = compiled(self.head.loss)  # type: ignore[method-assign]
+        if self._is_noisy or type(self.head) not in (Scalar, Categorical, Histogram, Quantile):
+            torso = accelerated(self.features, self, mode, batch_sizes)
+            self._fast_pass = lambda x, learning: self.head(torso(x), self.stream, learning)
+        else:  # a graph returns tensors alone
+            whole = accelerated(self._outputs, self, mode, batch_sizes)
+            self._fast_pass = lambda x, learning: Prediction(*whole(x, learning))
 
     @torch.no_grad()
     def q_values(self, observation: Tensor) -> Tensor:
@@ -81,18 +98,18 @@ class QNetwork(nn.Module):
         return self(observation, learning=False).q
 
     def q_array(self, observation: np.ndarray) -> np.ndarray:
-        return self.q_values(torch.from_numpy(observation).to(self.device)).cpu().numpy()
+        return self.q_values(to_device(observation, self.device)).cpu().numpy()
 
     def values(self) -> Values:
         """Without noise, and in float32 on every machine."""
 
         def q_array(observation: np.ndarray) -> np.ndarray:
-            usual = self.noise.rng, self.precision
-            self.noise.rng, self.precision = None, torch.float32
+            usual = self.noise.rng, self.precision, self._fast_pass
+            self.noise.rng, self.precision, self._fast_pass = None, torch.float32, None
             try:
                 return self.q_array(observation)
             finally:
-                self.noise.rng, self.precision = usual
+                self.noise.rng, self.precision, self._fast_pass = usual
 
         return q_array
 
@@ -110,3 +127,9 @@ class QNetwork(nn.Module):
             if isinstance(module, nn.Linear | nn.Conv2d) and module.bias is not None:
                 nn.init.kaiming_normal_(module.weight)
                 nn.init.zeros_(module.bias)
+
+    def _predict(self, observation: Tensor, learning: bool) -> Prediction:
+        return self.head(self.features(observation), self.stream, learning)
+
+    def _outputs(self, observation: Tensor, learning: bool) -> tuple[Tensor, ...]:
+        return tuple(part for part in self._predict(observation, learning) if part is not None)

@@ -9,6 +9,7 @@ from dqn.experience import Batch, State, Transition
 from dqn.replay import frames
 from dqn.replay.n_step import Horizon, NStepWindow, Step
 from dqn.replay.samplers import Sampler
+from dqn.runtime.device import to_device
 from dqn.spaces import Spaces
 
 MAX_ROW_BYTES = 100  # ids, action, reward, discount, masks and priority
@@ -104,7 +105,7 @@ class ReplayBuffer:
         )
         before, after, action = observations[:count], observations[count:], rows.action.astype(np.int64)
         arrays = (before, mask, action, rows.reward, rows.discount, after, next_mask, weights)
-        return slots, Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+        return slots, Batch(*(to_device(array, device) for array in arrays))
 
     def state_dict(self) -> State:
         return {

@@ -1,5 +1,9 @@
-"""Choosing the device, and the precision to compute in."""
+"""Choosing the device and the precision to compute in, and getting data there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
 import torch
 
 from dqn.errors import UserError
@@ -25,3 +29,23 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """On CUDA, makes this the current GPU, and keeps cuDNN to the algorithms that always sum in one order."""
+    if device.type != "cuda":
+        yield
+        return
+    usual, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        with torch.cuda.device(device):
+            yield
+    finally:
+        torch.backends.cudnn.deterministic = usual
+
+
+def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """A copy from ordinary memory waits for all that a GPU has queued. One from pinned memory does not."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

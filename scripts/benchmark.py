@@ -1,0 +1,185 @@
+"""Us and the peers in turn, on identical work, each in a new process. Prints docs/performance.md's tables.
+
+Run it on a quiet machine. With `--device cuda` it runs the GPU's parity tests first.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import torch
+from measuring import (
+    Job,
+    build,
+    collect,
+    in_new_process,
+    print_header,
+    print_row,
+    resident_bytes,
+    train_quietly,
+    training_speed,
+)
+
+import dqn
+from dqn.runtime.device import choose_precision
+
+ROOT = Path(__file__).parents[1]
+EVALUATION_GAMES = 100
+MEMORY_GAMES = ("breakout", "up_n_down", "journey_escape", "yars_revenge")
+SB3_MLP = "network.torso.widths=[64] network.hidden=64 agent.batch_size=32 agent.replay.capacity=100k"
+
+Side = Callable[[], float]
+
+
+class Contest(NamedTuple):
+    work: str
+    ours: Side
+    peers: dict[str, Side]  # by setting
+    one_core: bool = False
+
+
+def peer(name: str, *arguments: Any) -> float:
+    """Imported only here, so that our side never runs beside a peer's modules."""
+    module, function = name.split(".")
+    return getattr(import_module(f"peer_{module}"), function)(*arguments)
+
+
+def our_speed(job: Job, *overrides: str) -> float:
+    task = ["env=cartpole"] if job.game == "cartpole" else [f"env={job.game}", "protocol=noop"]
+    return training_speed([*task, f"agent={job.recipe}", f"device={job.device}", *overrides], job.seconds)
+
+
+def our_evaluation_speed(job: Job) -> float:
+    """Of an untrained network, as on the peer's side."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = f"env={job.game} agent=dqn protocol=noop steps=8 eval.episodes=0 log.clip_steps=0"
+        run, lengths = train_quietly(*work.split(), run_dir=Path(folder)), []
+        scoring = import_module("dqn.api.scoring")
+        summarise = scoring.summarise
+        scoring.summarise = lambda games: lengths.extend(game.length for game in games) or summarise(games)
+        began = time.perf_counter()
+        dqn.evaluate(run, EVALUATION_GAMES, device=job.device)
+        return sum(lengths) / (time.perf_counter() - began)
+
+
+def contests(part: str, games: list[str], job: Job) -> Iterator[Contest]:
+    sb3 = {
+        "SB3, 8 environments": partial(peer, "sb3.atari_speed", job, 8),
+        "SB3, 8 in processes": partial(peer, "sb3.atari_speed", job, 8, True),
+    }
+    if part in ("dqn", "one_core") and job.game not in games:
+        for game in games:
+            yield from contests(part, games, replace(job, game=game))
+    elif part == "dqn":
+        yield Contest(f"`dqn`, {job.game}", partial(our_speed, job), sb3)
+        settings = ["accelerate=compile", "accelerate=cuda_graphs"] if job.device != "cpu" else []
+        if choose_precision("auto", torch.device(job.device)) == torch.bfloat16:
+            settings.append("precision=bfloat16")
+        for setting in settings:
+            yield Contest(f"`dqn {setting}`, {job.game}", partial(our_speed, job, setting), sb3)
+    elif part == "one_core":
+        yield Contest(f"`dqn`, {job.game}, one core", partial(our_speed, job), dict([*sb3.items()][:1]), True)
+    else:
+        job = replace(job, game=games[0], recipe=part)
+        yield Contest(f"`{part}`, {job.game}", *sides(part, job))
+
+
+def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
+    if part == "qr":
+        return partial(our_speed, job), {"sb3-contrib": partial(peer, "sb3.atari_speed", job, 8)}
+    if part == "pqn":
+        return partial(our_speed, job), {"A plain loop": partial(peer, "pqn.speed", job)}
+    if part == "cartpole":
+        job = replace(job, game="cartpole", recipe="dqn")
+        peers = {f"SB3, {count}": partial(peer, "sb3.cartpole_speed", job, count) for count in (1, 8)}
+        return partial(our_speed, job, *SB3_MLP.split()), peers
+    if part == "evaluation":
+        theirs = partial(peer, "sb3.evaluation_speed", job, EVALUATION_GAMES, 10, True)
+        return partial(our_evaluation_speed, job), {"SB3, 10 in processes": theirs}
+    # Tianshou always chooses the next action with the online network, so here we do that too.
+    return partial(our_speed, job, "backup=double"), {"Tianshou": partial(peer, "tianshou.speed", job)}
+
+
+def hold(contest: Contest, rounds: int) -> None:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)} if contest.one_core else cores)  # new processes inherit it
+    turns = [
+        [in_new_process(side) for side in (contest.ours, *contest.peers.values())] for _ in range(rounds)
+    ]
+    os.sched_setaffinity(0, cores)
+    ours, *theirs = zip(*turns, strict=True)
+    name, best = max(zip(contest.peers, theirs, strict=True), key=lambda pair: median(pair[1]))
+    cells = ("; ".join(f"{speed:,.0f}" for speed in side) for side in (ours, best))
+    print_row(contest.work, *cells, name, f"{median(ours) / median(best):.2f}x")
+
+
+def our_replay_bytes(game: str, settled: int = 8000, transitions: int = 27_000) -> float:
+    envs, agent = build(f"env={game}", "agent=dqn", "agent.warmup_steps=1M")
+    deque(collect(envs, agent, settled), maxlen=0)
+    before = resident_bytes()
+    deque(collect(envs, agent, settled + transitions), maxlen=0)
+    envs.close()
+    return (resident_bytes() - before) / transitions
+
+
+def memory(_: Job) -> None:
+    print_header("Game", "dqn, bytes a transition", "SB3")
+    for game in MEMORY_GAMES:
+        ours, theirs = in_new_process(our_replay_bytes, game), in_new_process(peer, "sb3.replay_bytes", game)
+        print_row(game, f"{ours:,.0f}", f"{theirs:,.0f}")
+
+
+def start_up(job: Job) -> None:
+    print_header("From the command", "Seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, cache in ("To the first step, the first time ever", "cold"), ("To the first step", "cold"):
+            command = [
+                sys.executable,
+                "-u",
+                "train.py",
+                f"device={job.device}",
+                "steps=16",
+                "eval.episodes=0",
+            ]
+            command += ["log.clip_steps=0", f"run_dir={tempfile.mkdtemp(dir=folder)}"]
+            environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, cache))}
+            began = time.perf_counter()
+            with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE) as process:
+                next(line for line in process.stdout or () if line.startswith(b"Watch it"))
+                print_row(name, f"{time.perf_counter() - began:.1f}")
+                process.communicate()
+
+
+if __name__ == "__main__":
+    beside_peers = ["dqn", "one_core", "qr", "c51", "iqn", "rainbow", "pqn", "cartpole", "evaluation"]
+    tables = {table.__name__: table for table in (memory, start_up)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--only", nargs="+", choices=[*beside_peers, *tables], default=[*beside_peers, *tables]
+    )
+    parser.add_argument("--games", nargs="+", default=["qbert", "assault", "riverraid"])
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--seconds", type=int, default=5, help="timed in each turn")
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    base = Job("", "dqn", options.device, options.seconds)
+    if options.device != "cpu":
+        subprocess.run([sys.executable, "-m", "pytest", "tests/runtime/test_cuda.py"], cwd=ROOT, check=True)
+    print_header("Work", "Ours, steps a second in each round", "The peer", "Its best setting", "Ratio")
+    for name in (name for name in options.only if name in beside_peers):
+        for each in contests(name, options.games, base):
+            hold(each, options.rounds)
+    for name in (name for name in options.only if name in tables):
+        print()
+        tables[name](base)
