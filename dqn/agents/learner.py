@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,7 +14,10 @@ from dqn.experience import State
 from dqn.networks.heads import Loss, Prediction
 from dqn.networks.layers import is_modeless
 from dqn.networks.q_network import QNetwork
-from dqn.runtime import kernels
+from dqn.runtime import kernels, threads
+from dqn.runtime.adam import Adam
+
+T = TypeVar("T")
 
 RECORDS_KEPT = 256
 
@@ -22,7 +26,7 @@ class Learner:
     def __init__(
         self,
         network: QNetwork,
-        optimizer: torch.optim.Optimizer,
+        optimizer: torch.optim.Optimizer | Adam,
         step_size: StepSize,
         max_grad_norm: float | None,
         rng: np.random.Generator,
@@ -37,6 +41,10 @@ class Learner:
         self._losses: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
         self._norms: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
         self._latest: tuple[Tensor, Tensor, Callable[[], Tensor]] | None = None
+
+    def meanwhile(self, job: Callable[[], T]) -> Callable[[], T]:
+        """Start a job that may read the network while `find_gradients` runs. Call the result for its value."""
+        return threads.start(self.network.noise.forked(job), at_once=self._has_modes)
 
     def find_gradients(
         self, observation: Tensor, judge: Callable[[Prediction], Loss], weight: Tensor

@@ -1,15 +1,10 @@
-"""Optimizers, as functions of the parameters and a learning rate."""
+"""The optimizer that PyTorch lacks."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import nn
-
-
-def adam(params: Iterable[nn.Parameter], lr: float, eps: float) -> torch.optim.Optimizer:
-    params = list(params)
-    return torch.optim.Adam(params, lr, eps=eps, fused=not params[0].is_meta)
 
 
 class CentredRMSprop(torch.optim.Optimizer):

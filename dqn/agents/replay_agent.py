@@ -60,12 +60,16 @@ class ReplayAgent(NeuralAgent):
         """Of the loss between Q(s, a) and its backed-up target. Returns each sample's priority."""
         online = self.learner.network
 
-        def judge(prediction: Prediction) -> Loss:
+        def back_up() -> Target:
             following = wait_for_target()
             reward, weights = self.backup(batch, following.q, online.q_values, self.target.network.q_values)
-            target = Target(reward, batch.discount, weights, following)
-            self.learner.note(prediction, batch.action, target.mean)
-            return online.head.loss(prediction, batch.action, target)
+            return Target(reward, batch.discount, weights, following)
+
+        target = self.learner.meanwhile(back_up)
+
+        def judge(prediction: Prediction) -> Loss:
+            self.learner.note(prediction, batch.action, target().mean)
+            return online.head.loss(prediction, batch.action, target())
 
         return self.learner.find_gradients(batch.observation, judge, batch.weight)
 

@@ -123,7 +123,7 @@ class RolloutAgent(NeuralAgent):
 
         def judge(prediction: Prediction) -> Loss:
             self.learner.note(prediction, action, lambda: returns)
-            return head.regress(prediction.of(action)[:, 0], returns)
+            return head.regress(prediction.value_of(action), returns)
 
         self.learner.find_gradients(observation, judge, torch.ones_like(returns))
         self.learner.apply_gradients(self.steps)

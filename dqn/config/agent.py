@@ -25,10 +25,11 @@ from dqn.config.section import (
 from dqn.replay import samplers
 from dqn.replay.buffer import ReplayBuffer
 from dqn.replay.n_step import Horizon
+from dqn.runtime import adam
 
 
 class Adam(Part):
-    builds = optimizers.adam
+    builds = adam.Adam
     kind: Literal["adam"]
     eps: Positive
 

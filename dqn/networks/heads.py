@@ -17,7 +17,11 @@ class Prediction(NamedTuple):
 
     def of(self, action: Tensor) -> Tensor:
         """The outputs for one action per sample: [batch, K]."""
-        return self.outputs.take_along_dim(action[:, None, None], dim=1)[:, 0]
+        return self.outputs.gather(1, action.view(-1, 1, 1).expand(-1, 1, self.outputs.shape[2])).squeeze(1)
+
+    def value_of(self, action: Tensor) -> Tensor:
+        """Q(s, a): [batch]."""
+        return self.q.gather(1, action.unsqueeze(1)).squeeze(1)
 
 
 class Target(NamedTuple):
@@ -70,10 +74,10 @@ class Scalar(Head):
 
     def forward(self, features: Tensor, stream: nn.Module, learning: bool) -> Prediction:
         values = stream(features)
-        return Prediction(values[:, :, 0], values)
+        return Prediction(values.squeeze(2), values)
 
     def loss(self, prediction: Prediction, action: Tensor, target: Target) -> Loss:
-        return self.regress(prediction.of(action)[:, 0], target.values()[:, 0])
+        return self.regress(prediction.of(action).squeeze(1), target.values().squeeze(1))
 
     def regress(self, value: Tensor, target: Tensor) -> Loss:
         return Loss(td_loss(value, target, self.huber_delta), (target - value).abs())
@@ -109,7 +113,7 @@ class Histogram(Categorical):
     def loss(self, prediction: Prediction, action: Tensor, target: Target) -> Loss:
         value = target.mean()
         cross_entropy = -(bell_curve(value, self.sigma, self.support) * prediction.of(action)).sum(-1)
-        return Loss(cross_entropy, (value - prediction.q.gather(1, action[:, None])[:, 0]).abs())
+        return Loss(cross_entropy, (value - prediction.value_of(action)).abs())
 
 
 class Quantile(Head):

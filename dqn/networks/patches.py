@@ -17,7 +17,6 @@ from dqn.networks.inputs import CentredInput, Input
 from dqn.networks.layers import ChannelNorm, Flatten
 from dqn.networks.torsos import CNN
 from dqn.runtime.kernels import Conv2d, is_tuned_for, linear
-from dqn.runtime.windows import add_rows, distinct_windows
 
 MOST_DISTINCT = 0.75  # above this share of first patches, as in photographs, plain convolution is faster
 
@@ -29,6 +28,8 @@ def features(scaling: Input, torso: nn.Module, observation: Tensor, dtype: torch
     first, *hidden, _flatten = layers = list(_layers(torso))
     if not (scaling.is_image and isinstance(first, Conv2d) and all(map(_fits, layers))):
         return None
+
+    from dqn.runtime.windows import distinct_windows  # Numba loads slowly, and vectors never need it
 
     centre = scaling.centre if isinstance(scaling, CentredInput) else None
     geometry = first.kernel_size[0], first.stride[0]
@@ -93,6 +94,8 @@ class _Rows(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
+        from dqn.runtime.windows import add_rows
+
         table = torch.zeros(context.shape)
         add_rows(table.numpy(), context.ids, grad.float().contiguous().view(len(context.ids), -1).numpy())
         return table.to(grad.dtype), None

@@ -48,4 +48,6 @@ def repeatable(device: torch.device) -> Iterator[None]:
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """A copy from ordinary memory waits for all that a GPU has queued. One from pinned memory does not."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    if (kind := device.type) == "cpu":
+        return tensor
+    return tensor.pin_memory().to(device, non_blocking=True) if kind == "cuda" else tensor.to(device)

@@ -22,9 +22,9 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _second_lane: ContextVar[ThreadPoolExecutor | None] = ContextVar("second_lane", default=None)
 
 
-def start(job: Callable[[], T]) -> Callable[[], T]:
+def start(job: Callable[[], T], at_once: bool = False) -> Callable[[], T]:
     """Run a job in the second lane, or at once if there is none. Call the result to wait for its value."""
-    if lane := _second_lane.get():
+    if not at_once and (lane := _second_lane.get()):
         return lane.submit(job).result
     value = job()
     return lambda: value

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from torch.testing import assert_close
 from dqn.api import memory
 from dqn.errors import UserError
 from dqn.runtime import kernels, limits, threads
+from dqn.runtime.adam import Adam
 from dqn.runtime.device import choose_device
 from tests.support import CPU, Catch, build, drive, update
 
@@ -105,3 +108,20 @@ def test_pictures_that_do_not_compress_are_counted_at_their_full_size(monkeypatc
     noise = np.random.default_rng(0).integers(256, size=(40, 40), dtype=np.uint8)
     monkeypatch.setattr(Catch, "observe", lambda _: noise)
     assert "1.7 GB of it" in refusal("train", "env=gym", "env.id=Catch-v0", "agent=dqn", "scale=paper")
+
+
+def test_adam_equals_pytorchs_bit_for_bit():
+    ours = torch.nn.Conv2d(2, 3, 2).to(memory_format=torch.channels_last)
+    theirs, x = deepcopy(ours), torch.randn(5, 2, 4, 4)
+    optimizers = (
+        Adam(ours.parameters(), 0.1, 1e-3),
+        torch.optim.Adam(theirs.parameters(), 0.1, eps=1e-3, fused=True),
+    )
+    for step in range(6):
+        for layer, optimizer in zip((ours, theirs), optimizers, strict=True):
+            layer.zero_grad()
+            layer.bias.requires_grad_(step % 2 == 1)
+            layer(x).square().mean().backward()
+            optimizer.step()
+    assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
+    assert_close(*(dict(optimizer.state_dict()["state"]) for optimizer in optimizers), atol=0, rtol=0)
