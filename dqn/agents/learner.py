@@ -43,7 +43,7 @@ class Learner:
         self._latest: tuple[Tensor, Tensor, Callable[[], Tensor]] | None = None
 
     def meanwhile(self, job: Callable[[], T]) -> Callable[[], T]:
-        """Start a job that may read the network while `find_gradients` runs. Call the result for its value."""
+        """Start a job that may read the network during `find_gradients`. Call the result for its value."""
         return threads.start(self.network.noise.forked(job), at_once=self._has_modes)
 
     def find_gradients(

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from dqn.runtime.device import to_device
 
-
 T = TypeVar("T")
 
 _forked: ContextVar[tuple["Noise", Callable[[], np.random.Generator]] | None] = ContextVar(
