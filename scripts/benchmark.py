@@ -33,11 +33,13 @@ from measuring import (
 
 import dqn
 from dqn.runtime.device import choose_precision
+from dqn.runtime.limits import available_cores
 
 ROOT = Path(__file__).parents[1]
 EVALUATION_GAMES = 100
 MEMORY_GAMES = ("breakout", "up_n_down", "journey_escape", "yars_revenge")
 SB3_MLP = "network.torso.widths=[64] network.hidden=64 agent.batch_size=32 agent.replay.capacity=100k"
+WORK = {"cartpole": "`dqn` with an MLP, CartPole", "evaluation": "Evaluating 100 games, {0.game}"}
 
 Side = Callable[[], float]
 
@@ -74,10 +76,9 @@ def our_evaluation_speed(job: Job) -> float:
 
 
 def contests(part: str, games: list[str], job: Job) -> Iterator[Contest]:
-    sb3 = {
-        "SB3, 8 environments": partial(peer, "sb3.atari_speed", job, 8),
-        "SB3, 8 in processes": partial(peer, "sb3.atari_speed", job, 8, True),
-    }
+    sb3 = {"SB3, 8 environments": partial(peer, "sb3.atari_speed", job, 8)}
+    if part == "dqn" and available_cores() > 2:  # on two cores it is the slower one
+        sb3["SB3, 8 in processes"] = partial(peer, "sb3.atari_speed", job, 8, True)
     if part in ("dqn", "one_core") and job.game not in games:
         for game in games:
             yield from contests(part, games, replace(job, game=game))
@@ -89,10 +90,10 @@ def contests(part: str, games: list[str], job: Job) -> Iterator[Contest]:
         for setting in settings:
             yield Contest(f"`dqn {setting}`, {job.game}", partial(our_speed, job, setting), sb3)
     elif part == "one_core":
-        yield Contest(f"`dqn`, {job.game}, one core", partial(our_speed, job), dict([*sb3.items()][:1]), True)
+        yield Contest(f"`dqn`, {job.game}, one core", partial(our_speed, job), sb3, one_core=True)
     else:
         job = replace(job, game=games[0], recipe=part)
-        yield Contest(f"`{part}`, {job.game}", *sides(part, job))
+        yield Contest(WORK.get(part, "`{0.recipe}`, {0.game}").format(job), *sides(part, job))
 
 
 def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
@@ -102,10 +103,13 @@ def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
         return partial(our_speed, job), {"A plain loop": partial(peer, "pqn.speed", job)}
     if part == "cartpole":
         job = replace(job, game="cartpole", recipe="dqn")
-        peers = {f"SB3, {count}": partial(peer, "sb3.cartpole_speed", job, count) for count in (1, 8)}
+        peers = {
+            f"SB3, 8 environments, {threads=}": partial(peer, "sb3.cartpole_speed", job, threads)
+            for threads in (1, 2)
+        }
         return partial(our_speed, job, *SB3_MLP.split()), peers
     if part == "evaluation":
-        theirs = partial(peer, "sb3.evaluation_speed", job, EVALUATION_GAMES, 10, True)
+        theirs = partial(peer, "sb3.evaluation_speed", job, EVALUATION_GAMES, 10, available_cores() > 1)
         return partial(our_evaluation_speed, job), {"SB3, 10 in processes": theirs}
     # Tianshou always chooses the next action with the online network, so here we do that too.
     return partial(our_speed, job, "backup=double"), {"Tianshou": partial(peer, "tianshou.speed", job)}
@@ -133,37 +137,32 @@ def our_replay_bytes(game: str, settled: int = 8000, transitions: int = 27_000) 
     return (resident_bytes() - before) / transitions
 
 
-def memory(_: Job) -> None:
+def memory() -> None:
     print_header("Game", "dqn, bytes a transition", "SB3")
     for game in MEMORY_GAMES:
         ours, theirs = in_new_process(our_replay_bytes, game), in_new_process(peer, "sb3.replay_bytes", game)
         print_row(game, f"{ours:,.0f}", f"{theirs:,.0f}")
 
 
-def start_up(job: Job) -> None:
-    print_header("From the command", "Seconds")
+def start_up(device: str) -> None:
+    print_header("`python train.py`", "Seconds")
     with tempfile.TemporaryDirectory() as folder:
-        for name, cache in ("To the first step, the first time ever", "cold"), ("To the first step", "cold"):
-            command = [
-                sys.executable,
-                "-u",
-                "train.py",
-                f"device={job.device}",
-                "steps=16",
-                "eval.episodes=0",
-            ]
-            command += ["log.clip_steps=0", f"run_dir={tempfile.mkdtemp(dir=folder)}"]
-            environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, cache))}
-            began = time.perf_counter()
-            with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE) as process:
-                next(line for line in process.stdout or () if line.startswith(b"Watch it"))
-                print_row(name, f"{time.perf_counter() - began:.1f}")
-                process.communicate()
+        keys = f"device={device} steps=16 eval.episodes=0 log.clip_steps=0".split()
+        command, began = [sys.executable, "-u", "train.py", *keys, f"run_dir={folder}"], time.perf_counter()
+        with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
+            next(line for line in process.stdout or () if line.startswith(b"Watch it"))
+            print_row("To the first step", f"{time.perf_counter() - began:.1f}")
+            process.communicate()
 
 
 if __name__ == "__main__":
     beside_peers = ["dqn", "one_core", "qr", "c51", "iqn", "rainbow", "pqn", "cartpole", "evaluation"]
-    tables = {table.__name__: table for table in (memory, start_up)}
+    tables: dict[str, Callable[[], None]] = {
+        "memory": memory,
+        "start_up": lambda: start_up(options.device),
+        "large_study": lambda: import_module("benchmark_studies").large_study(),
+        "scale": lambda: import_module("benchmark_scale").scale(),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=[*beside_peers, *tables], default=[*beside_peers, *tables]
@@ -182,4 +181,4 @@ if __name__ == "__main__":
             hold(each, options.rounds)
     for name in (name for name in options.only if name in tables):
         print()
-        tables[name](base)
+        tables[name]()

@@ -91,14 +91,14 @@ def dry_runs_and_logging() -> None:
         print_row(name, f"{estimated}; {seconds:.0f}", *sizes, f"{logging / seconds:.1%}")
 
 
-def make_up_study(folder: Path, games_per_run: int = 3000) -> None:
-    """57 games by 5 agents by 5 seeds, with random scores. It is only for timing."""
+def make_up_study(folder: Path, games_per_run: int = 3000, seeds: int = 5) -> int:
+    """57 games by 5 agents by some seeds, with random scores, only for timing. Returns the count of runs."""
     rng, steps = np.random.default_rng(0), np.linspace(300, 10**6, games_per_run)
     agents = {
         agent: compose([f"agent={agent}"]).experiment.as_dict()
         for agent in ("dqn", "c51", "qr", "iqn", "rainbow")
     }
-    for row, agent, seed in product(read_table("atari_reference_scores.csv"), agents, range(5)):
+    for row, agent, seed in product(read_table("atari_reference_scores.csv"), agents, range(seeds)):
         run, low, high = (
             Run(folder / f"{row['game']}_{agent}_{seed}"),
             float(row["random"]),
@@ -123,6 +123,7 @@ def make_up_study(folder: Path, games_per_run: int = 3000) -> None:
             for step, score in np.column_stack([steps, scores]).astype(int).tolist()
         )
         run.episodes_file.write_text("step,seconds,return,length\n" + "".join(lines))
+    return len(list(folder.iterdir()))
 
 
 def large_study() -> None:

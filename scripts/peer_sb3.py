@@ -4,6 +4,7 @@ import time
 from functools import partial
 from typing import Any
 
+import torch
 from measuring import Job, resident_bytes, steady_speed
 from sb3_contrib import QRDQN
 from stable_baselines3 import DQN
@@ -41,11 +42,12 @@ def make_model(envs: Any, recipe: str = "dqn", policy: str = "CnnPolicy", **chan
     return ALGORITHMS[recipe](policy, envs, **settings | changes)
 
 
-def _speed(model: Any, seconds: float) -> float:
+def _speed(model: Any, seconds: float, stride: int = 96) -> float:
     model.learn(WARMUP_STEPS + 40)
 
     def advance() -> int:
-        return -model.num_timesteps + model.learn(seconds * 20, reset_num_timesteps=False).num_timesteps
+        before = model.num_timesteps
+        return model.learn(stride, reset_num_timesteps=False).num_timesteps - before
 
     return steady_speed(advance, seconds)
 
@@ -56,10 +58,11 @@ def atari_speed(job: Job, num_envs: int, processes: bool = False) -> float:
     )
 
 
-def cartpole_speed(job: Job, num_envs: int) -> float:
+def cartpole_speed(job: Job, threads: int) -> float:
     """The library's own defaults: two layers of 64, batch 32, an update per 4 steps."""
-    envs = make_vec_env("CartPole-v1", num_envs, seed=0)
-    return _speed(make_model(envs, policy="MlpPolicy", device=job.device), job.seconds)
+    torch.set_num_threads(threads)
+    envs = make_vec_env("CartPole-v1", 8, seed=0)
+    return _speed(make_model(envs, policy="MlpPolicy", device=job.device), job.seconds, stride=4000)
 
 
 def evaluation_speed(job: Job, games: int, num_envs: int, processes: bool = False) -> float:

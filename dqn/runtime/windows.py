@@ -5,7 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from dqn.runtime.jit import jit
 
 
 class Windows(NamedTuple):
@@ -42,7 +43,7 @@ def _layout(
     return f"u{size}", starts.astype(np.uint64), offsets.astype(np.uint64), factors
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _number(
     words: np.ndarray, starts: np.ndarray, offsets: np.ndarray, factors: np.ndarray, kinds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -82,7 +83,7 @@ def _number(
     return found[:rounded], found_kinds[:rounded], ids
 
 
-@njit(cache=True, nogil=True)
+@jit
 def add_rows(table: np.ndarray, ids: np.ndarray, rows: np.ndarray) -> None:
     """`table[ids] += rows`, where an id may repeat."""
     for row in range(len(ids)):

@@ -10,6 +10,7 @@ from dqn.errors import UserError
 from dqn.runtime import kernels, limits, threads
 from dqn.runtime.adam import Adam
 from dqn.runtime.device import choose_device
+from dqn.runtime.jit import jit
 from tests.support import CPU, Catch, build, drive, update
 
 
@@ -125,3 +126,8 @@ def test_adam_equals_pytorchs_bit_for_bit():
             optimizer.step()
     assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
     assert_close(*(dict(optimizer.state_dict()["state"]) for optimizer in optimizers), atol=0, rtol=0)
+
+
+def test_loops_compile_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert jit(lambda x: x + 1)(2) == 3

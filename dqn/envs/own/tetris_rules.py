@@ -1,7 +1,8 @@
 """The rules of Tetris, compiled with Numba. A board is 20 rows, bottom first, with a bit per column."""
 
 import numpy as np
-from numba import njit
+
+from dqn.runtime.jit import jit
 
 WIDTH, HEIGHT, ROTATIONS = 10, 20, 4
 ACTIONS = ROTATIONS * WIDTH  # rotation * WIDTH + the piece's leftmost column
@@ -26,7 +27,7 @@ def _shapes() -> np.ndarray:
 SHAPES = _shapes()
 
 
-@njit(cache=True)
+@jit
 def landing_row(board: np.ndarray, piece: int, action: int) -> int:
     """Where the bottom of a dropped piece comes to rest. -1 if it would stick out at the side or the top."""
     shape, column = SHAPES[piece, action // WIDTH], action % WIDTH
@@ -45,7 +46,7 @@ def landing_row(board: np.ndarray, piece: int, action: int) -> int:
     return row if row + np.count_nonzero(shape) <= HEIGHT else -1
 
 
-@njit(cache=True)
+@jit
 def drop(board: np.ndarray, piece: int, action: int) -> int:
     """Place the piece and clear full lines. Returns their count, or -1 and no change if it is illegal."""
     bottom = landing_row(board, piece, action)
@@ -62,7 +63,7 @@ def drop(board: np.ndarray, piece: int, action: int) -> int:
     return HEIGHT - kept
 
 
-@njit(cache=True)
+@jit
 def observe(board: np.ndarray, piece: int) -> tuple[np.ndarray, np.ndarray]:
     """The cells followed by the piece, one-hot; and the legal actions."""
     observation, mask = np.zeros(HEIGHT * WIDTH + len(PIECES), np.int8), np.zeros(ACTIONS, np.int8)
@@ -74,7 +75,7 @@ def observe(board: np.ndarray, piece: int) -> tuple[np.ndarray, np.ndarray]:
     return observation, mask
 
 
-@njit(cache=True)
+@jit
 def describe(board: np.ndarray, features: np.ndarray) -> None:
     """Write 10 column heights, 9 differences of neighbours, the greatest height, the holes, and 1."""
     covered = holes = 0
@@ -93,7 +94,7 @@ def describe(board: np.ndarray, features: np.ndarray) -> None:
     features[-2], features[-1] = holes, 1
 
 
-@njit(cache=True)
+@jit
 def afterstates(observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each observation and action: the features of the board that it leaves, and the lines it clears."""
     features = np.zeros((len(observations), ACTIONS, FEATURES))
