@@ -56,7 +56,7 @@ class Log(Section):
 
 
 class Experiment(Task):
-    agent: AgentChoice
+    agent: AgentChoice  # type: ignore[valid-type]
     network: Network | None = None
     head: HeadChoice | None = None
     backup: BackupChoice | None = None

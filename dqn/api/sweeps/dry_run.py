@@ -1,5 +1,6 @@
 """Estimates what the jobs of a sweep will cost, from a few seconds of each kind of job."""
 
+import math
 import multiprocessing
 import time
 from collections.abc import Iterator, Sequence
@@ -121,13 +122,10 @@ def _project(experiment: Experiment, measurement: Measurement, run: Run) -> Esti
     done, budget = min(summary["steps"], experiment.steps), experiment.steps
     warmup = max(min(getattr(agent, "warmup_steps", 0), budget) - done, 0)
     seconds = warmup / measurement.warmup_speed + (budget - done - warmup) / measurement.speed
-    if experiment.minutes and seconds > (
-        limit := max(experiment.minutes * 60 - summary.get("seconds", 0), 0)
-    ):
-        budget, seconds = (
-            done + warmup + max(limit - warmup / measurement.warmup_speed, 0) * measurement.speed,
-            limit,
-        )
+    limit = max((experiment.minutes or math.inf) * 60 - summary.get("seconds", 0), 0)
+    if seconds > limit:
+        budget = int(done + warmup + max(limit - warmup / measurement.warmup_speed, 0) * measurement.speed)
+        seconds = limit
     replay = (
         measurement.transition_bytes * min(budget, agent.replay.capacity)
         if measurement.transition_bytes
