@@ -72,7 +72,7 @@ class Trainer:
         self._console = Console(run.log_file, plan.steps)
         self._dashboard = Dashboard(run.path, agent.steps)
         self._saved_steps = agent.steps
-        self._uncharted: list[Game] = []
+        self._uncharted = [Game(*game) for game in saved.get("uncharted", [])] if saved else []
 
     def run(self) -> None:
         with self._stop.listening(), closing(self._console):
@@ -140,6 +140,8 @@ class Trainer:
                 self._console.log(f"No picture of the {tag}: {error}")
 
     def _finish(self) -> None:
+        if not self._stop():
+            self._chart_games()
         self._save()  # before evaluating, which can take minutes
         if not self._stop() and self._evaluate():
             self._save()
@@ -178,13 +180,13 @@ class Trainer:
     def _save(self) -> None:
         agent, began = self._agent, self._clock.total_seconds
         agent.check_finite()  # so that the last good checkpoint is never replaced by a bad one
-        self._chart_games()
         self._flush()
         state = {
             "config": self._plan.config,
             "agent": agent.state_dict(),
             "envs": self._envs.state_dict(),
             "episodes": self._episodes.as_array(),
+            "uncharted": [list(game) for game in self._uncharted],
             "evaluation": self._evaluation,
             "clock": self._clock.state_dict(),
             "torch_rng": torch.get_rng_state(),

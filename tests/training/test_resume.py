@@ -17,7 +17,19 @@ from dqn.replay import frames
 from dqn.runs.checkpoint import load_checkpoint
 from dqn.runs.folder import Run
 from dqn.training.trainer import Trainer
-from tests.support import RECIPES, SMALL_ATARI, build, games, small, start, train, update, wait_until, weights
+from tests.support import (
+    CPU,
+    RECIPES,
+    SMALL_ATARI,
+    build,
+    games,
+    small,
+    start,
+    train,
+    update,
+    wait_until,
+    weights,
+)
 
 # Every agent and every kind of environment belongs here.
 CASES = {recipe: small(recipe) for recipe in RECIPES} | {
@@ -100,12 +112,21 @@ def test_curves_do_not_double_back_over_steps_that_were_lost(monkeypatch):
     whole = train("whole", *overrides, "steps=400")
     train("run", *overrides, "steps=200")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Trainer, "_save", lambda _: 1 / 0)
+        patch.setattr("dqn.training.trainer.save_checkpoint", lambda *_: 1 / 0)
         dqn.resume("run", steps=400)
     assert games("run") == games(whole)  # logged, but never saved
     dqn.resume("run")
     assert games("run") == games(whole)
     assert logged_steps("run", "train/epsilon") == list(range(20, 401, 20))
+
+
+def test_saves_leave_no_mark_on_the_curves():
+    overrides = [*small(), "log.every_steps=100", "steps=300"]
+    train("seldom", *overrides)
+    train("often", *overrides, "checkpoint.every_seconds=1e-6")
+    assert (
+        logged_steps("often", "episode/return") == logged_steps("seldom", "episode/return") == [100, 200, 300]
+    )
 
 
 @pytest.mark.parametrize("recipe", ["rainbow", "pqn"])
@@ -120,7 +141,7 @@ def test_an_environment_that_cannot_be_restored_starts_afresh_and_joins_nothing(
     if recipe == "pqn":
         assert len(agents[-1]._rollout) == 52 // 4 % 7
     else:
-        batch = agents[-1].replay.sample(2000, 0, "cpu")[1]
+        batch = agents[-1].replay.sample(2000, 0, CPU)[1]
         assert batch.observation[:, 0, :3].equal(batch.next_observation[:, 0, :3])
 
 
