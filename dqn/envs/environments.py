@@ -83,11 +83,12 @@ class Environments:
         self._rng.bit_generator.state = state["rng"]
         self._journal.load_state_dict(state["journal"])
         self._scores, self._lengths = state["scores"], state["lengths"]
-        self.view = self._journal.replay(self._backend, self.view)
-        exact = all(map(np.array_equal, self.view, state["view"]))
-        if not exact:
-            self._start_afresh()
-        return exact
+        view = self._journal.replay(self._backend, self.view)
+        if view and all(map(np.array_equal, view, state["view"])):
+            self.view = view
+            return True
+        self._start_afresh()
+        return False
 
     def _start_afresh(self) -> None:
         self.view = self._seed(np.ones(self.num_envs, bool))

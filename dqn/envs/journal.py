@@ -34,12 +34,18 @@ class Journal:
     def due_for_seed(self) -> np.ndarray:
         return self._ages >= self._steps_per_seed
 
-    def replay(self, backend: Backend, view: View) -> View:
-        """Bring a started backend to the present. Each environment joins in at the step of its seeding."""
+    def replay(self, backend: Backend, view: View) -> View | None:
+        """Bring a started backend to the present. Each environment joins in at the step of its seeding.
+
+        None if one has gone another way, on which a recorded action is illegal.
+        """
         oldest = self._ages == len(self._actions)
         view = view.with_rows(oldest, backend.reset(oldest, self._seeds[oldest]))
         for remaining, actions in zip(range(len(self._actions), 0, -1), self._actions, strict=True):
-            backend.send(actions, needed=self._ages >= remaining)
+            needed = self._ages >= remaining
+            if not view.mask[needed, actions[needed]].all():
+                return None
+            backend.send(actions, needed)
             view = backend.receive().view
             if (joining := self._ages == remaining - 1).any():
                 view = view.with_rows(joining, backend.reset(joining, self._seeds[joining]))

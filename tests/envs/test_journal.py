@@ -7,6 +7,7 @@ import pytest
 from dqn.config.compose import compose
 from dqn.envs import journal
 from dqn.training.loop import play
+from tests.support import build, drive, small
 
 
 def random_steps(envs, count, seed):
@@ -36,3 +37,9 @@ def test_restored_environments_continue_exactly_after_staggered_reseeds(override
 
     assert restored.restore(state)
     np.testing.assert_equal(random_steps(restored, 200, seed=1), random_steps(original, 200, seed=1))
+
+
+def test_an_environment_that_went_another_way_is_never_given_an_illegal_action():
+    envs, agent = build(*small(env="Forgetful-v0"))  # it raises at one
+    drive(envs, agent, 400)
+    assert not build(*small(env="Forgetful-v0"))[0].restore(envs.state_dict())
