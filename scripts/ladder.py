@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 from measuring import games, in_new_process, print_header, print_row, train_quietly
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dqn
 from dqn.runs.folder import Run
@@ -39,11 +41,12 @@ RUNGS = {  # overrides, and the count of seeds
     "others/pendulum": ("env=gym env.id=Pendulum-v1 eval.episodes=50", 1),
     "others/hopper": ("env=gym env.id=Hopper-v5", 1),
     "others/highway": (
-        "env=gym env.id=highway_env:highway-fast-v0 steps=8k agent.gamma=0.8 agent.warmup_steps=500 "
-        "agent.update_every_steps=2 agent.batch_size=64 agent.epsilon.decay_steps=3k eval.episodes=20",
+        "env=gym env.id=highway_env:highway-fast-v0 steps=5k num_envs=4 agent.gamma=0.8 agent.warmup_steps=500 "
+        "agent.update_every_steps=2 agent.batch_size=64 agent.epsilon.decay_steps=2k eval.episodes=20",
         1,
     ),
 }
+FIRST_SEED = {"control": 30}  # otherwise 10. Tuning used only lower ones
 ZOO = {  # the settings of Stable-Baselines3's zoo: steps, and then ZOO_KEYS
     "CartPole-v1": (50_000, 2.3e-3, 64, 100_000, 1000, 0.99, 10, 128, 256, 0.04, 0.16),
     "Acrobot-v1": (100_000, 6.3e-4, 128, 50_000, 0, 0.99, 250, 4, 4, 0.1, 0.12),
@@ -103,17 +106,30 @@ def draw(runs: dict[str, list[Run]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
+def draw_gridworld(runs: list[Run], path: Path) -> None:
+    figure = Figure((7, 2.8), layout="constrained")
+    values, errors = figure.subplots(1, 2)
+    values.imshow(imread(runs[0].path / "values.png"))
+    values.set_axis_off()
+    for run in runs:
+        points = EventAccumulator(str(run.path)).Reload().Scalars("optimum/max_error")
+        errors.plot([point.step / 1000 for point in points], [point.value for point in points], linewidth=1)
+        print(f"Largest error of seed {run.summary['seed']}: {points[-1].value:.3f}")
+    errors.set(xlabel="thousand steps", ylabel="largest error against Q*", yscale="log")
+    figure.savefig(path, dpi=90)
+
+
 if __name__ == "__main__":
     groups = list(dict.fromkeys(name.split("/")[0] for name in RUNGS))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*groups, "zoo"], default=[*groups, "zoo"])
-    parser.add_argument("--first-seed", type=int, default=10, help="the recipes were tuned on seeds below 10")
+    parser.add_argument("--most-seeds", type=int, default=10)
     parser.add_argument("--runs", type=Path, default=Path("runs/ladder"))
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
     options = parser.parse_args()
     print_header("Run", "Evaluation, each seed", "Median seconds of training")
     for group in (group for group in options.only if group != "zoo"):
-        trained = {}
+        trained, first = {}, FIRST_SEED.get(group, 10)
         for name, (overrides, count) in RUNGS.items():
             if name.startswith(f"{group}/"):
                 trained[name.split("/")[1]] = runs = [
@@ -124,11 +140,13 @@ if __name__ == "__main__":
                         f"seed={seed}",
                         run_dir=options.runs / name / str(seed),
                     )
-                    for seed in range(options.first_seed, options.first_seed + count)
+                    for seed in range(first, first + min(count, options.most_seeds))
                 ]
                 scores = ", ".join(f"{run.summary['eval']['mean']:.5g}" for run in runs)
                 print_row(name, scores, f"{median(run.summary['seconds'] for run in runs):.0f}")
-        if group != "gridworld":
+        if group == "gridworld":
+            draw_gridworld(trained["tabular"], options.images / "ladder_gridworld.png")
+        else:
             learners = {name: runs for name, runs in trained.items() if name != "q_iteration"}
             draw(learners, options.images / f"ladder_{group}.png")
     if "zoo" in options.only:
@@ -136,7 +154,7 @@ if __name__ == "__main__":
         print_header("Task", "Ours: score, seconds", "Stable-Baselines3's zoo")
         for env, env_id in zip(CONTROL, ZOO, strict=True):
             sides = (
-                in_new_process(our_run, env, options.first_seed),
-                in_new_process(zoo_run, env_id, options.first_seed),
+                in_new_process(our_run, env, FIRST_SEED["control"]),
+                in_new_process(zoo_run, env_id, FIRST_SEED["control"]),
             )
             print_row(env, *(f"{score:.1f}, {seconds:.0f}" for score, seconds in sides))

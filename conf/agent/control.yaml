@@ -1,13 +1,14 @@
 # @package _global_
-# This project's default outside Atari: double DQN with n-step returns on standardised observations.
+# This project's default outside Atari: Munchausen DQN on standardised observations.
+# docs/environments.md has the reasons.
 defaults:
   - dqn
   - _self_
-  - override /backup: double
+  - override /backup: munchausen
   - override /head: squared
 
-steps: 150_000
-num_envs: 16
+steps: 170_000
+num_envs: 32
 network:
   input: centred
   dueling: shared
@@ -16,16 +17,17 @@ agent:
   lr: 2.0e-3
   lr_decay_steps: 40_000
   batch_size: 256
-  warmup_steps: 2_000
+  warmup_steps: 12_000
   update_every_steps: 16
   target:
     every_steps: 400
   replay:
-    capacity: 100_000
+    capacity: 200_000
     n_step: 5
+    cut_at_random: true
   epsilon:
-    end: 0.01
-    decay_steps: 30_000
+    end: 0.04
+    decay_steps: 20_000
     hold_steps: 100
 eval:
   epsilon: 0.0

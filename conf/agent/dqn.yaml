@@ -21,6 +21,7 @@ agent:
     n_step: 1
     n_step_end: null  # or a smaller n, to which it falls over n_step_decay_steps
     n_step_decay_steps: 250_000
+    cut_at_random: false  # true ends an n-step sum before a random action
   epsilon:
     start: 1.0
     end: 0.01

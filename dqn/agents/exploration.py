@@ -6,6 +6,8 @@ import numpy as np
 
 from dqn.experience import State
 
+HOLD_EXPONENT = 1.5  # the paper's 2 finds MountainCar's goal a third as often
+
 
 @dataclass(frozen=True)
 class EpsilonSchedule:
@@ -30,8 +32,9 @@ class EpsilonSchedule:
 class Explorer:
     """With probability ε a uniformly drawn legal action. Otherwise the best, or one from a softmax of Q.
 
-    With `hold_steps` above 1, a random action is repeated n times, where P(n) ∝ 1 / n² (Dabney et al. 2021).
-    Dithering cancels itself out, and repeating gets somewhere.
+    With `hold_steps` above 1, a share ε of the random actions is repeated n times, where P(n) ∝ n^-1.5 (after
+    Dabney et al. 2021). Early on, dithering cancels itself out, and repeating gets somewhere. Later, single
+    steps aside show what each action is worth.
     """
 
     def __init__(
@@ -42,14 +45,16 @@ class Explorer:
         hold_steps: int = 1,
     ) -> None:
         self.epsilon, self.rng, self._temperature = epsilon, rng, temperature
-        self._durations = np.cumsum(np.arange(1, hold_steps + 1) ** -2.0)
+        self._durations = np.cumsum(np.arange(1, hold_steps + 1) ** -HOLD_EXPONENT)
+        self.was_random = np.zeros(0, bool)  # of each of the latest actions
         self._held: np.ndarray | None = None  # each environment's action, and the steps that it has left
 
     def choose(self, q: np.ndarray, mask: np.ndarray, steps_since_warmup: int) -> np.ndarray:
         if self._temperature:  # the largest of Q / T plus Gumbel noise is a draw from the softmax
             q = q + self._temperature * self.rng.gumbel(size=q.shape)
-        action, explored = epsilon_greedy(q, mask, self.epsilon(steps_since_warmup), self.rng)
-        return self._hold(action, explored, mask) if len(self._durations) > 1 else action
+        epsilon = self.epsilon(steps_since_warmup)
+        action, self.was_random = epsilon_greedy(q, mask, epsilon, self.rng)
+        return self._hold(action, mask, epsilon) if len(self._durations) > 1 else action
 
     def state_dict(self) -> State:
         return {"rng": self.rng.bit_generator.state, "held": self._held}
@@ -57,12 +62,13 @@ class Explorer:
     def load_state_dict(self, state: State) -> None:
         self.rng.bit_generator.state, self._held = state["rng"], state.get("held")
 
-    def _hold(self, action: np.ndarray, explored: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    def _hold(self, action: np.ndarray, mask: np.ndarray, epsilon: float) -> np.ndarray:
         held, left = np.zeros((2, len(action)), np.int64) if self._held is None else self._held
         holding = (left > 0) & mask[np.arange(len(action)), held]
         drawn = self._durations.searchsorted(self.rng.random(len(action)) * self._durations[-1])
-        action = np.where(holding, held, action)
-        self._held = np.array([action, np.where(holding, left - 1, drawn * explored)])
+        starting = self.was_random & (self.rng.random(len(action)) < epsilon)
+        action, self.was_random = np.where(holding, held, action), self.was_random | holding
+        self._held = np.array([action, np.where(holding, left - 1, drawn * starting)])
         return action
 
 

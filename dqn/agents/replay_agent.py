@@ -29,6 +29,7 @@ class ReplayAgent(NeuralAgent):
     batch_size: int
     warmup_steps: int
     update_every_steps: float
+    cut_at_random: bool = False  # as in Watkins's Q(λ): a random action says nothing of the greedy policy
     steps: int = 0
     _upcoming: Lookahead | None = None
 
@@ -76,6 +77,8 @@ class ReplayAgent(NeuralAgent):
     def observe(self, transition: Transition) -> None:
         if self._upcoming:
             self._upcoming.sample()  # replay must not change while it is being read
+        if self.cut_at_random:
+            self.replay.end_sums(self.explorer.was_random)
         self.replay.add(transition)
 
     def cut(self) -> None:

@@ -97,6 +97,7 @@ class Replay(Section):
     n_step: Annotated[Count, Field(ge=1, le=1000)]
     n_step_end: Period | None = None
     n_step_decay_steps: Period = 250_000
+    cut_at_random: bool = False
     sampler: SamplerChoice  # type: ignore[valid-type]
 
     @property
@@ -149,6 +150,7 @@ class ReplayAgent(NeuralAgent):
             self.batch_size,
             self.warmup_steps,
             self.update_every_steps,
+            self.replay.cut_at_random,
         )
 
 

@@ -13,7 +13,6 @@ InputKind = Literal["scaled", "centred", "motion"]
 CONTRAST = 64  # the grey levels between a typical sprite and its background
 STILL_SHARE = 0.25  # how much the latest frame counts beside the changes
 MIN_SPREAD = 1e-4  # a number that varies less is taken to be constant, and is not scaled
-MAX_DEVIATIONS = 10
 MAX_ONE_HOT = 100_000
 
 
@@ -111,7 +110,7 @@ class CentredInput(Input):
     def forward(self, observation: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         if not self._is_picture:
             x = (self.arranged(observation, torch.float32) - self.centre) * self.scale
-            return x.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS).to(dtype)
+            return x.asinh().to(dtype)  # good play goes far beyond what random play has shown
         return self.scaled(self.arranged(observation, dtype), self.centre)
 
     def scaled(self, x: Tensor, centre: Tensor) -> Tensor:

@@ -87,9 +87,13 @@ class ReplayBuffer:
         ):
             self._write(complete)
 
+    def end_sums(self, envs: np.ndarray) -> None:
+        """In the marked environments, no earlier step's n-step sum takes in the next transition."""
+        self._window.cut(envs)
+
     def cut(self) -> None:
         """The next transitions begin new games, though the present ones have not ended."""
-        self._window.cut()
+        self._window.cut(np.ones(len(self._stacks), bool))
         self._stacks[:] = frames.BLANK
 
     def sample(self, count: int, step: int, device: torch.device) -> tuple[np.ndarray, Batch]:

@@ -70,8 +70,8 @@ class NStepWindow:
         self._growing = growing[complete:]
         return Step(*(column[:complete] for column in waiting)) if complete else None
 
-    def cut(self) -> None:
-        self._growing[:] = False
+    def cut(self, envs: np.ndarray) -> None:
+        self._growing.reshape(-1, self._num_envs)[:, envs] = False
 
     def state_dict(self) -> State:
         return {"waiting": self._waiting and list(self._waiting), "growing": self._growing}

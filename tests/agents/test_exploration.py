@@ -1,7 +1,11 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 
 from dqn.agents.exploration import EpsilonSchedule, Explorer
+from dqn.training.loop import play
+from tests.support import CPU, build, small
 
 Q, MASK = np.array([1.0, 2.0, 9.0, 1.5]), np.array([True, True, False, True])
 
@@ -22,14 +26,29 @@ def test_action_frequencies_match_the_formulas_and_respect_the_mask(epsilon, tem
     assert 2 not in actions
 
 
-def test_a_held_action_lasts_n_steps_with_a_chance_of_one_over_n_squared():
+def test_a_held_action_lasts_n_steps_with_a_chance_that_falls_as_a_power_of_n():
     holding, q, mask = explorer(1, hold_steps=3), np.zeros((20_000, 200)), np.ones((20_000, 200), bool)
     first, *later = (holding.choose(q, mask, 0) for _ in range(4))
     lasted = np.cumprod(np.equal(later, first), axis=0).mean(1)
-    np.testing.assert_allclose(lasted, [13 / 49, 4 / 49, 0], atol=0.012)
+    np.testing.assert_allclose(lasted, [0.353, 0.124, 0], atol=0.012)
 
 
 def test_a_held_action_is_let_go_when_it_becomes_illegal():
     holding, q = explorer(1, hold_steps=100), np.zeros((500, 2))
     first = holding.choose(q, np.ones((500, 2), bool), 0)
     assert (holding.choose(q, np.eye(2, dtype=bool)[1 - first], 0) == 1 - first).all()
+
+
+def test_cutting_at_random_actions_sums_only_the_rewards_of_greedy_ones():
+    cutting = "agent.replay.n_step=3", "agent.replay.cut_at_random=true", "agent.gamma=0.5", "num_envs=1"
+    envs, agent = build(*small(), *cutting, "agent.epsilon.start=0.5")
+    random, ended = [], []
+    for transition, _ in islice(play(envs, agent.act), 90):
+        agent.observe(transition)
+        random.append(agent.explorer.was_random[0])
+        ended.append(transition.ended[0])
+    slots, batch = agent.replay.sample(500, 0, CPU)
+    goes_on = ~np.array(ended[:-1]) & ~np.array(random[1:])
+    expected = 1 + goes_on[slots] * (0.5 + 0.25 * goes_on[slots + 1])  # CartPole pays 1 a step
+    assert batch.reward.tolist() == expected.tolist()
+    assert set(expected) == {1, 1.5, 1.75}
