@@ -41,12 +41,13 @@ RUNGS = {  # overrides, and the count of seeds
     "others/pendulum": ("env=gym env.id=Pendulum-v1 eval.episodes=50", 1),
     "others/hopper": ("env=gym env.id=Hopper-v5", 1),
     "others/highway": (
-        "env=gym env.id=highway_env:highway-fast-v0 steps=5k num_envs=4 agent.gamma=0.8 agent.warmup_steps=500 "
-        "agent.update_every_steps=2 agent.batch_size=64 agent.epsilon.decay_steps=2k eval.episodes=20",
+        "env=gym env.id=highway_env:highway-fast-v0 steps=5k num_envs=4 agent.gamma=0.8 "
+        "agent.warmup_steps=500 agent.update_every_steps=2 agent.batch_size=64 "
+        "agent.epsilon.decay_steps=2k eval.episodes=20",
         1,
     ),
 }
-FIRST_SEED = {"control": 30}  # otherwise 10. Tuning used only lower ones
+FIRST_SEED = {"control": 40}  # otherwise 10. Tuning used only lower ones
 ZOO = {  # the settings of Stable-Baselines3's zoo: steps, and then ZOO_KEYS
     "CartPole-v1": (50_000, 2.3e-3, 64, 100_000, 1000, 0.99, 10, 128, 256, 0.04, 0.16),
     "Acrobot-v1": (100_000, 6.3e-4, 128, 50_000, 0, 0.99, 250, 4, 4, 0.1, 0.12),

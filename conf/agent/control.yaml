@@ -1,10 +1,10 @@
 # @package _global_
-# This project's default outside Atari: Munchausen DQN on standardised observations.
+# This project's default outside Atari: double DQN with n-step returns on standardised observations.
 # docs/environments.md has the reasons.
 defaults:
   - dqn
   - _self_
-  - override /backup: munchausen
+  - override /backup: double
   - override /head: squared
 
 steps: 170_000

@@ -3,6 +3,6 @@ defaults:
   - gym
   - _self_
 
-steps: 350_000
+steps: 330_000
 env:
   id: LunarLander-v3
