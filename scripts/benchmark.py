@@ -4,13 +4,13 @@ Run it on a quiet machine. With `--device cuda` it runs the GPU's parity tests f
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -24,6 +24,7 @@ from measuring import (
     build,
     collect,
     in_new_process,
+    on_one_core,
     print_header,
     print_row,
     resident_bytes,
@@ -116,12 +117,9 @@ def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
 
 
 def hold(contest: Contest, rounds: int) -> None:
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)} if contest.one_core else cores)  # new processes inherit it
-    turns = [
-        [in_new_process(side) for side in (contest.ours, *contest.peers.values())] for _ in range(rounds)
-    ]
-    os.sched_setaffinity(0, cores)
+    every_side = contest.ours, *contest.peers.values()
+    with on_one_core() if contest.one_core else nullcontext():
+        turns = [[in_new_process(side) for side in every_side] for _ in range(rounds)]
     ours, *theirs = zip(*turns, strict=True)
     name, best = max(zip(contest.peers, theirs, strict=True), key=lambda pair: median(pair[1]))
     cells = ("; ".join(f"{speed:,.0f}" for speed in side) for side in (ours, best))

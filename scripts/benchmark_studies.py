@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
-from measuring import in_new_process, print_header, print_row, train_quietly
+from measuring import in_new_process, on_one_core, print_header, print_row, train_quietly
 
 import dqn
 from dqn.agents.replay_agent import ReplayAgent
@@ -44,7 +45,8 @@ def parallel_jobs() -> None:
     print_header("Work", "One job on one core, steps a second", "Two at once", "Share kept")
     for name, work in WORK.items():
         with tempfile.TemporaryDirectory() as folder:
-            command("train", *work, *ONLY_TRAINING, "threads=1", "seed=0", cwd=folder)
+            with on_one_core():  # or its emulator would have the other core to itself
+                command("train", *work, *ONLY_TRAINING, "seed=0", cwd=folder)
             command("train", "-m", *work, *ONLY_TRAINING, "launcher=parallel", "seed=1,2", cwd=folder)
             alone, *pair = (run.summary["steps"] / run.summary["seconds"] for run in find_runs(folder))
         print_row(
@@ -55,6 +57,8 @@ def parallel_jobs() -> None:
 def timed_run(work: list[str], folder: str) -> tuple[float, float, int]:
     """The seconds of training, those of logging among them, and the peak memory."""
     spent = [0.0]
+    if "env=seaquest" in work:  # Numba loads at the first pass of the network, which logging happens to make
+        import_module("dqn.runtime.windows").distinct_windows(np.zeros((1, 1, 1, 1)), 1, 1)
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
@@ -156,6 +160,10 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (parallel_jobs, dry_runs_and_logging, large_study, long_video)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    for part in parser.parse_args().only:
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    options = parser.parse_args()
+    for name in set(WORK) - set(options.work):
+        del WORK[name]
+    for part in options.only:
         parts[part]()
         print()

@@ -27,6 +27,7 @@ REPLAY = f"{ABLATION} agent=dqn agent.batch_size=4"
 RUNGS = {  # overrides, and the count of seeds
     "gridworld/q_iteration": ("env=gridworld agent=q_iteration eval.episodes=1000", 1),
     "gridworld/tabular": ("env=gridworld eval.episodes=1000", 3),
+    "gridworld/settling": ("env=gridworld agent.lr_decay_steps=2k agent.epsilon.end=1 eval.episodes=1000", 3),
     "crawler/q_iteration": ("env=crawler agent=q_iteration", 1),
     "crawler/tabular": ("env=crawler", 3),
     "tetris/lambda_pi": ("env=tetris eval.episodes=20", 3),
@@ -107,16 +108,19 @@ def draw(runs: dict[str, list[Run]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def draw_gridworld(runs: list[Run], path: Path) -> None:
+def draw_gridworld(runs: dict[str, list[Run]], path: Path) -> None:
     figure = Figure((7, 2.8), layout="constrained")
     values, errors = figure.subplots(1, 2)
-    values.imshow(imread(runs[0].path / "values.png"))
+    values.imshow(imread(runs.pop("q_iteration")[0].path / "values.png"))
     values.set_axis_off()
-    for run in runs:
-        points = EventAccumulator(str(run.path)).Reload().Scalars("optimum/max_error")
-        errors.plot([point.step / 1000 for point in points], [point.value for point in points], linewidth=1)
-        print(f"Largest error of seed {run.summary['seed']}: {points[-1].value:.3f}")
-    errors.set(xlabel="thousand steps", ylabel="largest error against Q*", yscale="log")
+    for colour, (name, seeds) in enumerate(runs.items()):
+        for run in seeds:
+            points = EventAccumulator(str(run.path)).Reload().Scalars("optimum/max_error")
+            step, error = np.array([(point.step / 1000, point.value) for point in points]).T
+            errors.plot(step, error, color=f"C{colour}", linewidth=1, label=name if run == seeds[0] else None)
+            print_row(f"{name}, seed {run.summary['seed']}: largest error", f"{error[-1]:.3f}", "")
+    errors.set(xlabel="thousand steps", ylabel="largest error against Q*", ylim=(0, 0.6))
+    errors.legend(fontsize=8)
     figure.savefig(path, dpi=90)
 
 
@@ -124,6 +128,7 @@ if __name__ == "__main__":
     groups = list(dict.fromkeys(name.split("/")[0] for name in RUNGS))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*groups, "zoo"], default=[*groups, "zoo"])
+    parser.add_argument("--zoo-tasks", nargs="+", choices=CONTROL, default=CONTROL)
     parser.add_argument("--most-seeds", type=int, default=10)
     parser.add_argument("--runs", type=Path, default=Path("runs/ladder"))
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
@@ -146,16 +151,16 @@ if __name__ == "__main__":
                 scores = ", ".join(f"{run.summary['eval']['mean']:.5g}" for run in runs)
                 print_row(name, scores, f"{median(run.summary['seconds'] for run in runs):.0f}")
         if group == "gridworld":
-            draw_gridworld(trained["tabular"], options.images / "ladder_gridworld.png")
+            draw_gridworld(trained, options.images / "ladder_gridworld.png")
         else:
             learners = {name: runs for name, runs in trained.items() if name != "q_iteration"}
             draw(learners, options.images / f"ladder_{group}.png")
     if "zoo" in options.only:
         print()
         print_header("Task", "Ours: score, seconds", "Stable-Baselines3's zoo")
-        for env, env_id in zip(CONTROL, ZOO, strict=True):
+        for env in options.zoo_tasks:
             sides = (
                 in_new_process(our_run, env, FIRST_SEED["control"]),
-                in_new_process(zoo_run, env_id, FIRST_SEED["control"]),
+                in_new_process(zoo_run, list(ZOO)[CONTROL.index(env)], FIRST_SEED["control"]),
             )
             print_row(env, *(f"{score:.1f}, {seconds:.0f}" for score, seconds in sides))

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import multiprocessing
+import os
 import signal
 import tempfile
 import time
@@ -46,6 +47,17 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
     """So that no measurement inherits the threads, caches or memory of another."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+@contextlib.contextmanager
+def on_one_core() -> Iterator[None]:
+    """New processes inherit it."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def resident_bytes() -> int:

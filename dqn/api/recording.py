@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
 from itertools import islice
@@ -30,7 +31,8 @@ class Film:
     """One game on Gymnasium's wrappers, which can render it."""
 
     def __init__(self, task: Task, values: Values, epsilon: float, seed: int) -> None:
-        self._env = env = task.make_env("rgb_array")
+        with warnings.catch_warnings(action="ignore"):  # one that cannot render gets our own message
+            self._env = env = task.make_env("rgb_array")
         self._values, self._epsilon = values, epsilon
         env_rng, self._rng = np.random.default_rng(seed).spawn(2)
         self._envs = Environments(
