@@ -97,9 +97,15 @@ def test_every_recipe_learns_to_catch_from_pixels(recipe, tmp_path):
         f"network={torso}",
         "eval.episodes=100",
     ]
-    overrides += ["eval.epsilon=0.0", "agent.lr=5e-4", "agent.batch_size=32", "num_envs=8", "threads=1"]
+    overrides += [
+        "eval.epsilon=0.0",
+        f"agent.lr={2.5e-4 if recipe == 'pqn' else 5e-4}",
+        "agent.batch_size=32",
+        "num_envs=8",
+        "threads=1",
+    ]
     if recipe == "pqn":
-        overrides += ["agent.horizon=8", "agent.epsilon.decay_steps=5k", "steps=16k"]
+        overrides += ["agent.horizon=8", "agent.epsilon.decay_steps=14k", "steps=16k"]
     elif recipe == "online":
         overrides += ["agent.batch_size=8", "agent.epsilon.decay_steps=5k", "steps=16k"]
     else:

@@ -21,9 +21,8 @@ def test_motion_is_the_changes_and_a_faint_latest_frame_less_its_background(fram
 def test_numbers_are_standardised_but_flags_and_constants_cannot_explode():
     layer = make_input("centred", Spaces((3,), "float32", 2))
     layer.calibrate(torch.tensor([[0.1, 0, 0.5], [0.3, 0, 0.5], [0.1, 0, 0.5], [0.3, 1, 0.5]]))
-    assert_close(
-        layer(torch.tensor([[0.4, 1, 2.5], [99, 0, 0.5]])), torch.tensor([[2, 0.75, 2], [10, -0.25, 0]])
-    )
+    deviations = torch.tensor([[2, 0.75, 2], [988, -0.25, 0]])
+    assert_close(layer(torch.tensor([[0.4, 1, 2.5], [99, 0, 0.5]])), deviations.asinh())
 
 
 def test_the_target_network_is_centred_like_the_online_one_from_the_first_update():
