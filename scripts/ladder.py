@@ -98,7 +98,7 @@ def draw(runs: dict[str, list[Run]], path: Path) -> None:
         axes = panels[seeds[0].summary["env"]]
         for run in seeds:
             step, _, score = games(run)
-            parts = np.unique(np.digitize(step, np.linspace(0, step[-1], 25)), return_index=True)[1][1:]
+            parts = np.unique(np.digitize(step, np.linspace(0, step[-1] + 1, 25)), return_index=True)[1][1:]
             means = [[part.mean() for part in np.split(column, parts)] for column in (step / 1000, score)]
             axes.plot(*means, color=f"C{colour}", linewidth=1, label=name if run == seeds[0] else None)
         axes.set(
