@@ -62,7 +62,11 @@ def test_ctrl_c_saves_parallel_jobs_and_the_same_command_continues_them():
         *LAUNCHERS["joblib"],
     ]
     process = start(*command, "steps=200k")
-    wait_until(lambda: len(list(Path().glob("runs/study/*/train.log"))) == 2, process)
+
+    def both_have_played():  # a job that is stopped before its first step has nothing to resume
+        return sum(file.read_text().count("\n") > 1 for file in Path().glob("runs/study/*/episodes.csv")) == 2
+
+    wait_until(both_have_played, process)
     for member in [*psutil.Process(process.pid).children(), process]:  # as a terminal does
         member.send_signal(signal.SIGINT)
     _, errors = process.communicate()
