@@ -77,24 +77,24 @@ def our_evaluation_speed(job: Job) -> float:
 
 
 def contests(part: str, games: list[str], job: Job) -> Iterator[Contest]:
-    sb3 = {"SB3, 8 environments": partial(peer, "sb3.atari_speed", job, 8)}
-    if part == "dqn" and available_cores() > 2:  # on two cores it is the slower one
-        sb3["SB3, 8 in processes"] = partial(peer, "sb3.atari_speed", job, 8, True)
-    if part in ("dqn", "one_core") and job.game not in games:
-        for game in games:
-            yield from contests(part, games, replace(job, game=game))
-    elif part == "dqn":
-        yield Contest(f"`dqn`, {job.game}", partial(our_speed, job), sb3)
-        settings = ["accelerate=compile", "accelerate=cuda_graphs"] if job.device != "cpu" else []
-        if choose_precision("auto", torch.device(job.device)) == torch.bfloat16:
-            settings.append("precision=bfloat16")
-        for setting in settings:
-            yield Contest(f"`dqn {setting}`, {job.game}", partial(our_speed, job, setting), sb3)
-    elif part == "one_core":
-        yield Contest(f"`dqn`, {job.game}, one core", partial(our_speed, job), sb3, one_core=True)
-    else:
+    if part not in ("dqn", "one_core"):
         job = replace(job, game=games[0], recipe=part)
         yield Contest(WORK.get(part, "`{0.recipe}`, {0.game}").format(job), *sides(part, job))
+        return
+    settings = ["accelerate=compile", "accelerate=cuda_graphs"] if job.device != "cpu" else []
+    if choose_precision("auto", torch.device(job.device)) == torch.bfloat16:
+        settings.append("precision=bfloat16")
+    for game in games:
+        job = replace(job, game=game)
+        sb3 = {"SB3, 8 environments": partial(peer, "sb3.atari_speed", job, 8)}
+        if part == "one_core":
+            yield Contest(f"`dqn`, {game}, one core", partial(our_speed, job), sb3, one_core=True)
+            continue
+        if available_cores() > 2:  # on two cores it is the slower one
+            sb3["SB3, 8 in processes"] = partial(peer, "sb3.atari_speed", job, 8, True)
+        yield Contest(f"`dqn`, {game}", partial(our_speed, job), sb3)
+        for setting in settings:
+            yield Contest(f"`dqn {setting}`, {game}", partial(our_speed, job, setting), sb3)
 
 
 def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:

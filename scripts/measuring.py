@@ -7,9 +7,11 @@ import os
 import signal
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -31,6 +33,7 @@ from dqn.training.loop import play
 T = TypeVar("T")
 CPU = torch.device("cpu")
 WARMUP_STEPS = 8000  # enough that most sampled frames have to be decompressed
+SCATTERING_STEPS = 250
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,10 @@ def training_speed(overrides: Sequence[str], seconds: float, warmup_steps: int =
     marks: list[tuple[float, int]] = []
 
     def timed_play(envs: Environments, *arguments: Any) -> Iterator[Any]:
+        if horizon:  # it has no warm-up, and games that have just begun look alike, which would favour us
+            rng = np.random.default_rng(0)
+            at_random = play(envs, lambda _, mask: rng.integers(mask.shape[1], size=len(mask)))
+            deque(islice(at_random, SCATTERING_STEPS), maxlen=0)
         for count, outcome in enumerate(play(envs, *arguments), 1):
             yield outcome
             if (steps := count * envs.num_envs) >= first and steps % period == 0:
