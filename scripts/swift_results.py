@@ -155,7 +155,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument(
-        "--seeds", nargs="+", type=int, default=[10, 11, 12, 13, 14], help="tuning used those below 10"
+        "--seeds", nargs="+", type=int, default=[20, 21, 22, 23, 24], help="tuning used none of these"
     )
     parser.add_argument("--games", nargs="+", default=STICKY_GAMES)
     parser.add_argument("--no-peer", action="store_true")

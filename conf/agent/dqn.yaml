@@ -11,6 +11,7 @@ agent:
   gamma: 0.99
   batch_size: 32
   max_grad_norm: 10.0
+  average_updates: null  # or N, to act with an average of the weights over about N updates
   warmup_steps: 80_000
   update_every_steps: 4
   target:

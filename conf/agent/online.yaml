@@ -15,6 +15,7 @@ agent:
   gamma: 0.99
   batch_size: ${num_envs}
   max_grad_norm: null
+  average_updates: null
   trace_decay: 0.0
   horizon: 1
   epochs: 1

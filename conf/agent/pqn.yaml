@@ -19,6 +19,7 @@ agent:
   gamma: 0.99
   batch_size: 128
   max_grad_norm: 10.0
+  average_updates: null
   trace_decay: 0.65  # λ
   horizon: 32        # steps of each environment in a rollout
   epochs: 2

@@ -16,9 +16,10 @@ network:
   norm: hidden
 agent:
   lr: 5.0e-4
-  lr_decay_steps: 300_000
+  lr_decay_steps: 200_000
   gamma: 0.97
   batch_size: 64
+  average_updates: 100
   warmup_steps: 4_000
   update_every_steps: 16
   target:
@@ -29,6 +30,7 @@ agent:
     n_step_end: 3
     n_step_decay_steps: 300_000
   epsilon:
+    end: 0.005
     decay_steps: 20_000
 eval:
   every_steps: null

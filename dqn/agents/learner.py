@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from dqn.agents.step_size import StepSize
+from dqn.agents.weight_average import WeightAverage
 from dqn.errors import DivergedError
 from dqn.experience import State
 from dqn.networks.heads import Loss, Prediction
@@ -30,9 +31,11 @@ class Learner:
         step_size: StepSize,
         max_grad_norm: float | None,
         rng: np.random.Generator,
+        average_updates: int | None = None,
     ) -> None:
         self.network, self.updates = network, 0
         self._rng = network.noise.rng = rng
+        self.average = WeightAverage(network, average_updates) if average_updates else None
         self._optimizer, self._step_size, self._max_grad_norm = optimizer, step_size, max_grad_norm
         self._parameters = list(network.parameters())
         # Users' own layers and spectral normalisation have a training mode. Switching takes a while.
@@ -40,7 +43,7 @@ class Learner:
         # Kept on the device and read now and then, since a read makes a GPU wait.
         self._losses: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
         self._norms: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
-        self._latest: tuple[Tensor, Tensor, Callable[[], Tensor]] | None = None
+        self._latest: tuple[Prediction, Tensor, Callable[[], Tensor]] | None = None
 
     def meanwhile(self, job: Callable[[], T]) -> Callable[[], T]:
         """Start a job that may read the network during `find_gradients`. Call the result for its value."""
@@ -71,24 +74,26 @@ class Learner:
                 group["lr"] = self._step_size(step)
         self._optimizer.step()
         self.updates += 1
+        if self.average:
+            self.average.take_in(self.updates)
         self._norms.append(norm)
 
     def note(self, prediction: Prediction, action: Tensor, target: Callable[[], Tensor]) -> None:
         """Keep a batch's values for the dashboard. The target is computed only if it is shown."""
-        self._latest = prediction.q.detach(), action, target
+        self._latest = Prediction(prediction.q.detach(), prediction.outputs.detach()), action, target
 
     def take_statistics(self) -> dict[str, float]:
         """The mean loss and gradient norm since the last call, and the latest batch's values."""
         if not self._norms or not self._latest:
             return {}
         self._check_loss()
-        q, action, target = self._latest
+        prediction, action, target = self._latest
         statistics = {
             "train/loss": torch.stack(list(self._losses)),
             "train/gradient_norm": torch.stack(list(self._norms)),
-            "train/q_mean": q,
-            "train/q_max": q.amax(1),
-            "train/td_error": (target() - q.gather(1, action[:, None])[:, 0]).abs(),
+            "train/q_mean": prediction.q,
+            "train/q_max": prediction.q.amax(1),
+            "train/td_error": (target() - prediction.value_of(action)).abs(),
         }
         self._losses.clear()
         self._norms.clear()
@@ -104,6 +109,7 @@ class Learner:
         return {
             "updates": self.updates,
             "network": self.network.state_dict(),
+            "average": self.average and self.average.network.state_dict(),
             "optimizer": [[index, values] for index, values in moments.items()],
             "rng": self._rng.bit_generator.state,
         }
@@ -111,6 +117,8 @@ class Learner:
     def load_state_dict(self, state: State) -> None:
         self.updates = state["updates"]
         self.network.load_state_dict(state["network"])
+        if self.average:
+            self.average.network.load_state_dict(state["average"])
         self._rng.bit_generator.state = state["rng"]
         moments = dict(state["optimizer"])
         for index, values in moments.items():
@@ -140,7 +148,8 @@ class NeuralAgent:
 
     @property
     def model(self) -> QNetwork:
-        return self.learner.network
+        """The network that acts, and that is evaluated and saved as the model."""
+        return (self.learner.average or self.learner).network
 
     @property
     def updates(self) -> int:

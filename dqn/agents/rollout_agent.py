@@ -108,7 +108,7 @@ class RolloutAgent(NeuralAgent):
             to_device(array, device).flatten(0, 1) for array in (rollout.observation, rollout.action, returns)
         ]
         if not self.learner.updates:
-            self.model.calibrate(lambda: samples[0])
+            self.learner.network.calibrate(lambda: samples[0])
             if self.target:
                 self.target.copy_buffers()
         for _ in range(self.epochs):

@@ -3,7 +3,6 @@
 from copy import deepcopy
 
 import numpy as np
-import torch
 
 from dqn.experience import State
 from dqn.networks.q_network import QNetwork
@@ -21,21 +20,16 @@ class TargetNetwork:
     def is_due(self, step: int) -> bool:
         return step // self._every_steps > self.syncs
 
-    @torch.no_grad()
     def catch_up(self, step: int) -> None:
         """Make the syncs that are due by this step."""
         if not self.is_due(step):
             return
         due = step // self._every_steps - self.syncs
         self.syncs += due
-        share = 1 - (1 - self._tau) ** due
-        for ours, theirs in zip(self.network.parameters(), self._online.parameters(), strict=True):
-            ours.lerp_(theirs, share)
-        self.copy_buffers()
+        self.network.move_towards(self._online, 1 - (1 - self._tau) ** due)
 
     def copy_buffers(self) -> None:
-        for buffer, source in zip(self.network.buffers(), self._online.buffers(), strict=True):
-            buffer.copy_(source)
+        self.network.move_towards(self._online, 0)
 
     def state_dict(self) -> State:
         return {

@@ -16,7 +16,7 @@ from dqn.networks.q_network import QNetwork
 from dqn.replay.buffer import replay_bytes
 from dqn.runtime.limits import available_memory
 
-COPIES_OF_WEIGHTS = 10  # online, target, gradients, two moments, and all but the gradients again in a save
+COPIES_OF_WEIGHTS = 12  # online, target, average, two moments, all five again in a save, and gradients twice
 ATARI_COMPRESSED_SHARE = 0.155  # above that of the busiest games
 BYTES_PER_EMULATOR = 2_000_000
 

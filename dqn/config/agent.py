@@ -108,6 +108,7 @@ class Replay(Section):
 class NeuralAgent(Descending):
     batch_size: Annotated[Count, Field(ge=1, le=8192)]
     max_grad_norm: Positive | None
+    average_updates: Period | None = None
 
 
 class ReplayAgent(NeuralAgent):

@@ -151,14 +151,16 @@ class Experiment(Task):
         network.precision = choose_precision(self.precision, device)
         noise_rng, agent_rng = rng.spawn(2)
         descent = optimizer.build(network.parameters(), lr=settings.lr)
-        learner = Learner(network, descent, settings.step_size, settings.max_grad_norm, noise_rng)
+        learner = Learner(
+            network, descent, settings.step_size, settings.max_grad_norm, noise_rng, settings.average_updates
+        )
         agent = settings.build(learner, self.backup, self.num_envs, agent_rng)
         if self.accelerate == "cuda_graphs":
             _check_capturable(network)
         if self.accelerate != "none":
             torch.compiler.reset()  # it compiles a function only so many times, over all runs of a process
-            for own in [network, agent.target.network] if agent.target else [network]:
-                own.accelerate(self.accelerate, {self.num_envs, settings.batch_size})
+            for owner in filter(None, (learner, learner.average, agent.target)):
+                owner.network.accelerate(self.accelerate, {self.num_envs, settings.batch_size})
         return agent
 
 

@@ -118,6 +118,14 @@ class QNetwork(nn.Module):
         if isinstance(self.input, CentredInput):
             self.input.calibrate(observations())
 
+    @torch.no_grad()
+    def move_towards(self, other: "QNetwork", share: float) -> None:
+        """Go a share of the way to the other's weights, and take its buffers. A share of 1 copies it."""
+        for ours, theirs in zip(self.parameters(), other.parameters(), strict=True):
+            ours.lerp_(theirs, share)
+        for buffer, source in zip(self.buffers(), other.buffers(), strict=True):
+            buffer.copy_(source)
+
     def blank_observations(self, count: int) -> Tensor:
         return torch.zeros((count, *self.spaces.shape), dtype=getattr(torch, self.spaces.dtype))
 

@@ -93,7 +93,7 @@ class ReplayBuffer:
 
     def cut(self) -> None:
         """The next transitions begin new games, though the present ones have not ended."""
-        self._window.cut(np.ones(len(self._stacks), bool))
+        self.end_sums(np.ones(len(self._stacks), bool))
         self._stacks[:] = frames.BLANK
 
     def sample(self, count: int, step: int, device: torch.device) -> tuple[np.ndarray, Batch]:

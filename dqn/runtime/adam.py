@@ -3,7 +3,6 @@
 That wrapper imports the compiler, which takes over a second, and is a sixth of a small network's update.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,13 +16,13 @@ class Adam:
     def __init__(self, params: Iterable[nn.Parameter], lr: float, eps: float) -> None:
         self._parameters, self._eps = list(params), eps
         self.param_groups = [{"lr": lr}]
-        self.state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        self.state: dict[int, dict[str, Tensor]] = {}
 
     def step(self) -> None:
         rows = []
         for index, parameter in enumerate(self._parameters):
             if (gradient := parameter.grad) is not None:
-                if not (own := self.state[index]):
+                if not (own := self.state.setdefault(index, {})):
                     own["step"] = parameter.new_zeros(())
                     own["exp_avg"], own["exp_avg_sq"] = (
                         torch.zeros_like(parameter),

@@ -25,8 +25,8 @@ def learned(*overrides, steps):
     for group in agent.learner._optimizer.param_groups:  # settle
         group["lr"] /= 5
     drive(envs, agent, steps)
-    agent.learner.network.noise.rng = None
-    return agent.learner.network
+    agent.model.noise.rng = None
+    return agent.model
 
 
 def munchausen_values(tau, alpha, floor):
@@ -55,8 +55,10 @@ def test_every_head_and_backup_learns_the_true_values(head, backup):
         [*small(env="Chain-v0"), "replay=prioritized", "network.dueling=true", "network.noisy=0.1"],
         [*small(env="Chain-v0"), "optimizer=rmsprop", "agent.target.tau=0.2", "agent.target.every_steps=8"],
         [*small("pqn", "Chain-v0"), "agent.trace_decay=0.0"],
+        [*small("pqn", "Chain-v0"), "agent.trace_decay=0.0", "agent.average_updates=5"],
+        [*small(env="Chain-v0"), "agent.average_updates=20"],
     ],
-    ids=["prioritized-dueling-noisy", "rmsprop-polyak", "rollout"],
+    ids=["prioritized-dueling-noisy", "rmsprop-polyak", "rollout", "rollout-average", "average"],
 )
 def test_the_other_mechanisms_learn_the_true_values(overrides):
     network = learned(*overrides, *AT_RANDOM, "agent.batch_size=28", steps=6000)

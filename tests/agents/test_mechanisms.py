@@ -40,6 +40,16 @@ def test_hard_and_polyak_targets(tau, expected):
         assert (target == value).all()
 
 
+def test_the_average_is_a_plain_mean_and_then_a_moving_one_and_it_is_what_acts():
+    envs, agent = build(*small(), "agent.average_updates=2", "agent.epsilon.start=0", "agent.epsilon.end=0")
+    online, average = (side.stream.layers[-1].bias.data for side in (agent.learner.network, agent.model))
+    for number, (value, expected) in enumerate([(800, 800), (400, 600), (-200, 200)], 1):
+        online.copy_(torch.tensor([0, value]))
+        agent.learner.average.take_in(number)
+        assert average.tolist() == [0, expected]
+    assert (agent.act(*envs.view) == 1).all()  # the online network prefers action 0
+
+
 @pytest.mark.parametrize("period", [0.5, 4])
 def test_the_number_of_environments_changes_neither_updates_nor_syncs(period):
     for num_envs in (1, 3, 20):

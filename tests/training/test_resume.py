@@ -35,6 +35,7 @@ from tests.support import (
 CASES = {recipe: small(recipe) for recipe in RECIPES} | {
     "masked-images": [*small("rainbow", "Counting-v0"), "wrappers.stack=3"],
     "polyak": [*small(), "agent.target.tau=0.1"],
+    "noisy-average": [*small("rainbow"), "agent.average_updates=10"],
     "q-iteration": ["env=gridworld", "agent=q_iteration", "eval.episodes=0"],
     "tabular": ["env=gridworld", "num_envs=2", "agent.temperature=0.1", "eval.episodes=0"],
     "linear": [
