@@ -30,7 +30,7 @@ ABLATIONS = (
     "head=scalar",
     "agent.replay.n_step=1",
     "agent.gamma=0.99",
-    "precision=float32",
+    "agent.average_updates=null",
 )
 
 
@@ -154,9 +154,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (pong, sticky, long, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument(
-        "--seeds", nargs="+", type=int, default=[20, 21, 22, 23, 24], help="tuning used none of these"
-    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=[20, 21, 22, 23, 24])
     parser.add_argument("--games", nargs="+", default=STICKY_GAMES)
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--runs", type=Path, default=Path("runs/swift"))

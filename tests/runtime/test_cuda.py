@@ -19,7 +19,7 @@ def gradients(device, *overrides):
     with repeatable(device):
         drive(envs, agent, 60)
         update(agent, agent.replay.sample(8, 0, device)[1])
-    return torch.cat([weight.grad.flatten().cpu() for weight in agent.model.parameters()])
+    return torch.cat([weight.grad.flatten().cpu() for weight in agent.learner.network.parameters()])
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -40,7 +40,7 @@ def test_bfloat16_gives_nearly_the_gradients_of_float32(overrides):
         drive(envs, agent, 40)
         with threads.cpu_threads(2, CPU):
             update(agent, agent.replay.sample(8, 0, CPU)[1])
-        return torch.cat([weight.grad.flatten() for weight in agent.model.parameters()])
+        return torch.cat([weight.grad.flatten() for weight in agent.learner.network.parameters()])
 
     low, full = gradients("bfloat16"), gradients("float32")
     assert low.dtype == torch.float32
