@@ -214,7 +214,9 @@ def test_a_crash_fails_the_run_and_logs_the_traceback(tmp_path):
 
 def test_a_closed_terminal_saves_the_run(tmp_path):
     run = Run(tmp_path / "run")
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the suite may itself run under nohup
     process = start("train", *small(), "run_dir=run")
+    signal.signal(signal.SIGHUP, inherited)
     process.stdout.close()
     wait_until(lambda: run.log_file.exists() and "steps/s" in run.log_file.read_text(), process)
     process.send_signal(signal.SIGHUP)
