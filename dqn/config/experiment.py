@@ -159,8 +159,9 @@ class Experiment(Task):
             _check_capturable(network)
         if self.accelerate != "none":
             torch.compiler.reset()  # it compiles a function only so many times, over all runs of a process
-            for owner in filter(None, (learner, learner.average, agent.target)):
-                owner.network.accelerate(self.accelerate, {self.num_envs, settings.batch_size})
+            copies = [copy.network for copy in (learner.average, agent.target) if copy]
+            for own in [network, *copies]:
+                own.accelerate(self.accelerate, {self.num_envs, settings.batch_size})
         return agent
 
 
