@@ -8,10 +8,13 @@ agent:
   kind: replay
   lr: 1.0e-4
   lr_decay_steps: null  # or T, for a rate of lr / (1 + step / T)
+  lr_least_share: 0.0  # the share of lr at which that fall stops
   gamma: 0.99
   batch_size: 32
   max_grad_norm: 10.0
   average_updates: null  # or N, to act with an average of the weights over about N updates
+  shift_share: 0.0  # of batches, whose pictures are moved at random
+  shift_pixels: 4
   warmup_steps: 80_000
   update_every_steps: 4
   target:

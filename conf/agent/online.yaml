@@ -12,10 +12,13 @@ agent:
   kind: rollout
   lr: 1.0e-4
   lr_decay_steps: null
+  lr_least_share: 0.0
   gamma: 0.99
   batch_size: ${num_envs}
   max_grad_norm: null
   average_updates: null
+  shift_share: 0.0
+  shift_pixels: 4
   trace_decay: 0.0
   horizon: 1
   epochs: 1

@@ -16,10 +16,13 @@ agent:
   kind: rollout
   lr: 2.5e-4
   lr_decay_steps: null
+  lr_least_share: 0.0
   gamma: 0.99
   batch_size: 128
   max_grad_norm: 10.0
   average_updates: null
+  shift_share: 0.0
+  shift_pixels: 4
   trace_decay: 0.65  # λ
   horizon: 32        # steps of each environment in a rollout
   epochs: 2

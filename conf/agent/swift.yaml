@@ -17,9 +17,11 @@ network:
 agent:
   lr: 5.0e-4
   lr_decay_steps: 200_000
+  lr_least_share: 0.25
   gamma: 0.97
   batch_size: 64
   average_updates: 100
+  shift_share: 0.33
   warmup_steps: 4_000
   update_every_steps: 16
   target:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dqn.agents.shift import RandomShift
 from dqn.agents.step_size import StepSize
 from dqn.agents.weight_average import WeightAverage
 from dqn.errors import DivergedError
@@ -31,13 +32,14 @@ class Learner:
         step_size: StepSize,
         max_grad_norm: float | None,
         rng: np.random.Generator,
-        average_updates: int | None = None,
+        shift: RandomShift,
+        average_updates: int | None,
     ) -> None:
         self.network, self.updates = network, 0
         self._rng = network.noise.rng = rng
         self.average = WeightAverage(network, average_updates) if average_updates else None
         self._optimizer, self._step_size, self._max_grad_norm = optimizer, step_size, max_grad_norm
-        self._parameters = list(network.parameters())
+        self._shift, self._parameters = shift, list(network.parameters())
         # Users' own layers and spectral normalisation have a training mode. Switching takes a while.
         self._has_modes = not all(map(is_modeless, network.modules()))
         # Kept on the device and read now and then, since a read makes a GPU wait.
@@ -53,7 +55,7 @@ class Learner:
         self, observation: Tensor, judge: Callable[[Prediction], Loss], weight: Tensor
     ) -> Tensor:
         """Of the weighted mean of the losses that `judge` finds. Returns each sample's priority."""
-        prediction = self._predict(observation)
+        prediction = self._predict(self._shift(observation))
         losses, priorities = judge(prediction)
         loss = (weight * losses).mean()
 

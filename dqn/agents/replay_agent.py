@@ -118,8 +118,8 @@ class ReplayAgent(NeuralAgent):
         step, online = self._step_of(update), self.learner.network
         if update == 1:
             online.calibrate(
-                lambda: self.replay.sample(CALIBRATION_SAMPLES, step, online.device)[1].observation
+                lambda: self.replay.sample(CALIBRATION_SAMPLES, step, online.device)[1].observation,
+                self.target.network,
             )
-            self.target.copy_buffers()
         self.target.catch_up(step)
         return Lookahead.start(self.replay, self.target.network, self.batch_size, step)

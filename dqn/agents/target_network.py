@@ -28,9 +28,6 @@ class TargetNetwork:
         self.syncs += due
         self.network.move_towards(self._online, 1 - (1 - self._tau) ** due)
 
-    def copy_buffers(self) -> None:
-        self.network.move_towards(self._online, 0)
-
     def state_dict(self) -> State:
         return {
             "network": self.network.state_dict(),

@@ -16,7 +16,7 @@ from dqn.networks.q_network import QNetwork
 from dqn.replay.buffer import replay_bytes
 from dqn.runtime.limits import available_memory
 
-COPIES_OF_WEIGHTS = 12  # online, target, average, two moments, all five again in a save, and gradients twice
+COPIES_OF_WEIGHTS = 10  # online, target, two moments, all four again in a save, and gradients twice
 ATARI_COMPRESSED_SHARE = 0.155  # above that of the busiest games
 BYTES_PER_EMULATOR = 2_000_000
 
@@ -43,7 +43,8 @@ def check_memory(experiment: Experiment, device: torch.device, most_bytes: float
         needs["agent.horizon"] = 3 * agent.horizon * experiment.num_envs * features.nbytes
     if experiment.is_neural and device.type == "cpu":
         network = experiment.model.make_network(spaces)
-        needs["network.hidden"] = COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in network.parameters())
+        copies = COPIES_OF_WEIGHTS + 2 * bool(agent.average_updates)
+        needs["network.hidden"] = copies * sum(weight.nbytes for weight in network.parameters())
         needs["agent.batch_size"] = agent.batch_size * _bytes_per_sample(network)
 
     if (total := sum(needs.values())) > (available := min(available_memory(), most_bytes)):

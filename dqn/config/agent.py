@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from dqn.agents import backups, optimizers, replay_agent, rollout_agent
 from dqn.agents.learner import Learner
+from dqn.agents.shift import RandomShift
 from dqn.agents.target_network import TargetNetwork
 from dqn.config.exploring import Descending
 from dqn.config.section import (
@@ -22,6 +23,7 @@ from dqn.config.section import (
     Steps,
     one_of,
 )
+from dqn.networks.q_network import QNetwork
 from dqn.replay import samplers
 from dqn.replay.buffer import ReplayBuffer
 from dqn.replay.n_step import Horizon
@@ -109,6 +111,13 @@ class NeuralAgent(Descending):
     batch_size: Annotated[Count, Field(ge=1, le=8192)]
     max_grad_norm: Positive | None
     average_updates: Period | None = None
+    shift_share: Share = 0.0
+    shift_pixels: Annotated[Count, Field(ge=1, le=64)] = 4
+
+    def learner(self, network: QNetwork, optimizer: Any, rng: np.random.Generator) -> Learner:
+        descent = optimizer.build(network.parameters(), lr=self.lr)
+        shift = RandomShift(network, self.shift_pixels, self.shift_share, rng)
+        return Learner(network, descent, self.step_size, self.max_grad_norm, rng, shift, self.average_updates)
 
 
 class ReplayAgent(NeuralAgent):

@@ -8,7 +8,6 @@ import torch
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dqn.agents.agent import Agent
-from dqn.agents.learner import Learner
 from dqn.config.agent import BackupChoice, NeuralAgent, OptimizerChoice, ReplayAgent, RolloutAgent
 from dqn.config.classic import CLASSIC_AGENTS
 from dqn.config.environment import Task
@@ -143,17 +142,13 @@ class Experiment(Task):
     def make_agent(self, spaces: Spaces, device: torch.device, rng: np.random.Generator) -> Agent:
         """Seeds PyTorch's own generator, from which the weights are drawn."""
         settings: Any = self.agent
-        optimizer: Any = self.optimizer
         if not self.is_neural:
             return settings.build(settings.make_model(spaces, self.env_name), self, rng)
         torch.manual_seed(rng.integers(2**63))
         network = self.model.make_network(spaces).to(device)
         network.precision = choose_precision(self.precision, device)
         noise_rng, agent_rng = rng.spawn(2)
-        descent = optimizer.build(network.parameters(), lr=settings.lr)
-        learner = Learner(
-            network, descent, settings.step_size, settings.max_grad_norm, noise_rng, settings.average_updates
-        )
+        learner = settings.learner(network, self.optimizer, noise_rng)
         agent = settings.build(learner, self.backup, self.num_envs, agent_rng)
         if self.accelerate == "cuda_graphs":
             _check_capturable(network)

@@ -34,7 +34,8 @@ class Descending(Exploring):
 
     lr: Positive
     lr_decay_steps: Period | None = None
+    lr_least_share: Share = 0.0
 
     @property
     def step_size(self) -> StepSize:
-        return StepSize(self.lr, self.lr_decay_steps)
+        return StepSize(self.lr, self.lr_decay_steps, self.lr_least_share)

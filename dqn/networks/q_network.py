@@ -113,10 +113,12 @@ class QNetwork(nn.Module):
 
         return q_array
 
-    def calibrate(self, observations: Callable[[], Tensor]) -> None:
-        """Show the network some first observations, if its input is centred on them."""
+    def calibrate(self, observations: Callable[[], Tensor], *copies: "QNetwork") -> None:
+        """Show the network and its copies some first observations, if their input is centred on them."""
         if isinstance(self.input, CentredInput):
             self.input.calibrate(observations())
+            for copy in copies:
+                copy.input.load_state_dict(self.input.state_dict())
 
     @torch.no_grad()
     def move_towards(self, other: "QNetwork", share: float) -> None:

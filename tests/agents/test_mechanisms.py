@@ -8,7 +8,11 @@ from torch.testing import assert_close
 from dqn.agents.exploration import EpsilonSchedule
 from dqn.agents.optimizers import CentredRMSprop
 from dqn.agents.returns import lambda_returns
-from tests.support import CPU, RECIPES, build, drive, small, update
+from dqn.agents.shift import RandomShift
+from dqn.agents.step_size import StepSize
+from dqn.config.compose import compose
+from dqn.spaces import Spaces
+from tests.support import CPU, RECIPES, SMALL_ATARI, build, drive, small, update
 
 
 def test_epsilon_schedules():
@@ -16,6 +20,57 @@ def test_epsilon_schedules():
     assert [linear(step) for step in (-5, 0, 50, 100, 999)] == pytest.approx([1, 1, 0.6, 0.2, 0.2])
     assert EpsilonSchedule(1.0, 0.2, 100, exponential=True)(100) == pytest.approx(0.2 + 0.8 / math.e)
     assert [EpsilonSchedule(1.0, 0.0, 0)(step) for step in (-1, 0)] == [1, 0]
+
+
+def test_the_step_size_falls_harmonically_to_its_least_share():
+    assert [StepSize(8.0, 100, 0.25)(step) for step in (0, 100, 300, 700)] == [8, 4, 2, 2]
+    assert [StepSize(8.0, decay)(700) for decay in (100, None)] == [1, 8]
+
+
+def shift_for(spaces, share):
+    network = compose(["env=cartpole"]).experiment.model.make_network(spaces)
+    return RandomShift(network, 2, share, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("spaces", "dot"),
+    [
+        (Spaces((4, 40, 44), "uint8", 2, stacked=True), (3, "y", "x")),
+        (Spaces((40, 44), "uint8", 2), ("y", "x")),
+        (Spaces((40, 44, 3), "uint8", 2), ("y", "x", 1)),
+        (Spaces((3, 40, 44), "float32", 2), (1, "y", "x")),
+        (Spaces((2, 40, 44, 3), "uint8", 2, stacked=True), (1, "y", "x", 2)),
+    ],
+)
+def test_a_share_of_batches_is_shifted_along_rows_and_columns_only(spaces, dot):
+    def place(y, x):
+        return tuple({"y": y, "x": x}.get(index, index) for index in dot)
+
+    pictures = torch.zeros(1, *spaces.shape, dtype=getattr(torch, spaces.dtype))
+    pictures[0][place(10, 20)] = 1
+    shift = shift_for(spaces, 0.5)
+    found = [tuple(shift(pictures)[0].nonzero().flatten().tolist()) for _ in range(600)]
+    assert set(found) == {place(y, x) for y in range(8, 13) for x in range(18, 23)}
+    assert found.count(place(10, 20)) / 600 == pytest.approx(0.52, abs=0.06)
+
+
+@pytest.mark.parametrize("spaces", [Spaces((4, 128), "uint8", 2, stacked=True), Spaces((3, 3), "float32", 2)])
+def test_vectors_and_small_boards_are_never_shifted(spaces):
+    observation = torch.arange(math.prod(spaces.shape)).view(1, *spaces.shape)
+    assert all(torch.equal(shift_for(spaces, 1)(observation), observation) for _ in range(2))
+
+
+def test_the_learner_alone_sees_shifted_pictures():
+    envs, agent = build(*SMALL_ATARI, "agent.shift_share=1", "agent.shift_pixels=30")
+    drive(envs, agent, 30)
+    batch, seen = agent.replay.sample(4, 0, CPU)[1], {}
+    for side in ("learner", "target"):
+        network = getattr(agent, side).network
+        network.register_forward_pre_hook(lambda _, x, side=side: seen.update({side: x[0]}))
+    update(agent, batch)
+    assert torch.equal(seen["target"], batch.next_observation)
+    assert not torch.equal(seen["learner"], batch.observation)
+    assert torch.equal(seen["learner"].sum((2, 3)), batch.observation.sum((2, 3)))
 
 
 def test_rmsprop_is_centred_with_epsilon_inside_the_root():
