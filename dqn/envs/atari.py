@@ -11,7 +11,6 @@ from ale_py.vector_env import AtariVectorEnv
 from gymnasium.wrappers import AtariPreprocessing
 
 from dqn.envs.backend import Outcome, View
-from dqn.runtime.threads import polite_threads
 from dqn.spaces import Spaces
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
@@ -75,7 +74,6 @@ def gymnasium_atari(settings: AtariSettings, render_mode: str | None = None) -> 
 class NativeAtari:
     """Emulates in ALE's own threads, so a step runs in the background between `send` and `receive`."""
 
-    @polite_threads()
     def __init__(self, settings: AtariSettings, stack: int, num_envs: int, threads: int) -> None:
         self.num_envs = num_envs
         self._env = AtariVectorEnv(

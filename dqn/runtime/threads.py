@@ -5,12 +5,10 @@ core whole operations gains more, and one thread and two then learn the same wei
 """
 
 import ctypes
-import os
 import platform
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -51,20 +49,6 @@ def cpu_threads(threads: int, device: torch.device) -> Iterator[None]:
         prepare_thread()
         lane = undo.enter_context(ThreadPoolExecutor(1, initializer=prepare_thread)) if lanes == 2 else None
         undo.callback(_second_lane.reset, _second_lane.set(lane))
-        yield
-
-
-@contextmanager
-def polite_threads() -> Iterator[None]:
-    """Threads that start in here have their usual share of the cores, but interrupt nobody when they wake.
-
-    An emulator's threads otherwise take the core from the learner that has just sent them their actions.
-    """
-    with ExitStack() as undo:
-        with suppress(OSError):  # some sandboxes allow no other policy
-            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
-                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-                undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
         yield
 
 

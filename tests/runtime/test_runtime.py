@@ -1,15 +1,11 @@
-import os
-import sys
 from copy import deepcopy
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from torch.testing import assert_close
 
 from dqn.api import memory
-from dqn.config.compose import compose
 from dqn.errors import UserError
 from dqn.runtime import kernels, limits, threads
 from dqn.runtime.adam import Adam
@@ -69,19 +65,6 @@ def test_both_lanes_flush_denormals_and_the_caller_gets_its_settings_back():
         assert (tiny(), threads.start(tiny)(), torch.get_num_threads()) == (0, 0, 2)
     assert tiny() > 0
     assert torch.get_num_threads() == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the policy is Linux's")
-def test_the_emulators_threads_are_polite_and_the_caller_is_not():
-    def own_threads():
-        return {thread.id for thread in psutil.Process().threads()}
-
-    before, usual = own_threads(), os.sched_getscheduler(0)
-    envs = compose(["env=pong"]).experiment.make_envs(2, np.random.default_rng(0), threads=2)
-    policies = [os.sched_getscheduler(thread) for thread in own_threads() - before]
-    envs.close()
-    assert policies.count(os.SCHED_BATCH if usual == os.SCHED_OTHER else usual) >= 2
-    assert os.sched_getscheduler(0) == usual
 
 
 def test_auto_takes_cuda_when_there_is_one(monkeypatch):
