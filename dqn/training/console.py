@@ -10,13 +10,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 LINE_EVERY_SECONDS = 30
+ESTIMATE_TOLERANCE = 0.25  # a share of the time left; busier screens slow a run down
 
 
 class Console:
     def __init__(self, log_file: Path, budget_steps: int) -> None:
         self._log_file, self._budget_steps = log_file, budget_steps
         self._last_line = -float("inf")
-        self._has_estimated = False
+        self._announced_end: float | None = None
         tqdm.monitor_interval = 0  # its watchdog thread would outlive the run
         size = shutil.get_terminal_size()  # tqdm hides its bar on a terminal that reports no size
         self._bar = tqdm(
@@ -47,17 +48,24 @@ class Console:
         )
         self._bar.n = min(steps, self._budget_steps)
         self._bar.set_description_str(line)
-        if seconds_left is not None and not self._has_estimated:
-            self._has_estimated = True
-            self.say(
-                f"At {speed:,.0f} steps a second, training will take about {_roughly(seconds_left)} more."
-            )
-        if time.monotonic() - self._last_line >= LINE_EVERY_SECONDS:
+        is_due = time.monotonic() - self._last_line >= LINE_EVERY_SECONDS
+        if seconds_left is not None and (is_due or self._announced_end is None):
+            self._estimate(speed, seconds_left)
+        if is_due:
             self._last_line = time.monotonic()
             (self.say if self._bar.disable else self.log)(line)
 
     def close(self) -> None:
         self._bar.close()
+
+    def _estimate(self, speed: float, seconds_left: float) -> None:
+        """Say how long the run will take, unless what was said last still holds."""
+        end, tolerance = time.monotonic() + seconds_left, max(ESTIMATE_TOLERANCE * seconds_left, 60)
+        if self._announced_end is None or abs(end - self._announced_end) > tolerance:
+            self._announced_end = end
+            self.say(
+                f"At {speed:,.0f} steps a second, training will take about {_roughly(seconds_left)} more."
+            )
 
 
 def _roughly(seconds: float) -> str:
