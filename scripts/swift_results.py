@@ -10,10 +10,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from measuring import games, in_new_process, print_header, print_row, train_quietly
 
@@ -21,10 +21,12 @@ from dqn.analysis.references import published_curves
 from dqn.runs.folder import Run
 
 SOLVED, IN_A_ROW, MINUTES = 18, 10, 6
+MARKS = 0, 10, SOLVED
 PONG = ("env=pong", "protocol=noop", "eval.episodes=0")
 STICKY_GAMES = ("breakout", "pong", "boxing", "freeway", "space_invaders", "seaquest", "ms_pacman", "enduro")
+ABLATION_GAMES, ABLATION_STEPS = ("pong", "boxing"), 120_000
 ABLATIONS = (
-    "network.input=centred",
+    "agent.shift_share=0",
     "network.input=scaled",
     "replay=uniform",
     "head=scalar",
@@ -40,10 +42,10 @@ def running_mean(score: np.ndarray, window: int = IN_A_ROW) -> np.ndarray:
     return np.where(np.arange(len(score)) >= window - 1, sums / window, np.nan)
 
 
-def solved_at(run: Run) -> tuple[float, float] | None:
+def solved_at(run: Run, wanted: float = SOLVED) -> tuple[float, float] | None:
     """The step and the second."""
     step, seconds, score = games(run)
-    (hits,) = np.nonzero(running_mean(score) >= SOLVED)
+    (hits,) = np.nonzero(running_mean(score) >= wanted)
     return (step[hits[0]], seconds[hits[0]]) if len(hits) else None
 
 
@@ -88,15 +90,18 @@ def peer_games() -> list[tuple[int, float, float]]:
 def pong(options: argparse.Namespace) -> None:
     figure = Figure((8, 3.2), layout="constrained")
     by_time, by_frames = figure.subplots(1, 2, sharey=True)
-    print_header("Seed", "Steps to +18", "Seconds")
+    print_header("Seed", "Seconds to 0", "To +10", "To +18", "Steps to +18")
     times, curves = [], {}
     for seed in options.seeds:
         run = solve_pong(options.runs / f"pong_{seed}", f"seed={seed}")
-        step, seconds = solved_at(run) or (np.inf, np.inf)
-        print_row(seed, f"{step:,.0f}", f"{seconds:.0f}")
-        times.append(seconds)
+        marks = [solved_at(run, score) for score in MARKS]
+        steps = f"{marks[-1][0]:,.0f}" if marks[-1] else ""
+        print_row(seed, *(f"{mark[1]:.0f}" if mark else "never" for mark in marks), steps)
+        times.append([mark[1] if mark else np.inf for mark in marks])
         curves[f"swift, seed {seed}"] = games(run)
-    print_row("median", "", f"{median(times):.0f}")
+    print_row(
+        "Median", *(f"{middle:.0f}" if middle < np.inf else "never" for middle in np.median(times, 0)), ""
+    )
     record = options.runs / "peer.json"
     if not record.exists() and not options.no_peer:
         record.write_text(json.dumps(in_new_process(peer_games)))
@@ -115,46 +120,61 @@ def pong(options: argparse.Namespace) -> None:
     figure.savefig(options.images / "swift_pong.png", dpi=110)
 
 
+def train_sticky(options: argparse.Namespace, folder: str, game: str, *overrides: str) -> Run:
+    settings = f"env={game}", f"seed={options.seeds[0]}", "eval.episodes=0", *overrides
+    return train_quietly(*settings, run_dir=options.runs / folder)
+
+
+def draw_beside_dqn(axes: Axes, game: str, run: Run) -> None:
+    step, _, score = games(run)
+    axes.plot(step * 4 / 1e6, running_mean(score, max(len(score) // 20, IN_A_ROW)), label="swift")
+    if (published := published_curves(game, "sticky").get("dqn_adam")) is not None:
+        frames, mean, *_ = published[published[:, 0] <= max(1e7, 8 * step[-1])].T
+        axes.plot(frames / 1e6, mean, ".-", color="black", label="Dopamine's DQN")
+    axes.set(title=game, xlabel="million frames")
+
+
 def sticky(options: argparse.Namespace) -> None:
+    rows = -(-len(options.games) // 4)
+    figure = Figure((9, 2.6 * rows), layout="constrained")
     print_header("Game", "swift, 1M to 2M frames", "Dopamine's DQN at 4M", "At 10M")
-    for game in options.games:
-        overrides = f"env={game}", "steps=500k", "eval.every_steps=null", f"seed={options.seeds[0]}"
-        step, _, score = games(train_quietly(*overrides, run_dir=options.runs / f"sticky_{game}"))
+    for place, game in enumerate(options.games, 1):
+        run = train_sticky(options, f"sticky_{game}", game, "steps=500k")
+        step, _, score = games(run)
         points = {point[0]: point[1] for point in published_curves(game, "sticky").get("dqn_adam", [])}
         print_row(game, f"{score[step > 250_000].mean():.1f}", points.get(4e6, ""), points.get(1e7, ""))
+        draw_beside_dqn(figure.add_subplot(rows, min(len(options.games), 4), place), game, run)
+    figure.axes[0].legend(fontsize=8, frameon=False)
+    figure.savefig(options.images / "swift_sticky.png", dpi=110)
 
 
 def long(options: argparse.Namespace) -> None:
-    overrides = (
-        "env=breakout",
-        "steps=100M",
-        "minutes=60",
-        "eval.every_steps=null",
-        f"seed={options.seeds[0]}",
-    )
-    _, seconds, score = games(train_quietly(*overrides, run_dir=options.runs / "long"))
-    print_header("Breakout, minutes", "Mean training score")
+    run = train_sticky(options, "long", "breakout", "steps=100M", "minutes=60")
+    step, seconds, score = games(run)
+    print_header("Breakout, minutes", "Million frames by then", "Mean training score")
     for end in range(10, 61, 10):
-        print_row(f"{end - 10} to {end}", f"{score[seconds // 600 == end // 10 - 1].mean():.1f}")
+        within = seconds // 600 == end // 10 - 1
+        print_row(f"{end - 10} to {end}", f"{step[within][-1] * 4 / 1e6:.1f}", f"{score[within].mean():.1f}")
 
 
 def ablation(options: argparse.Namespace) -> None:
-    print_header("Change", "Steps to +18, each seed")
-    for change in ABLATIONS:
-        runs = [
-            solve_pong(options.runs / f"{change}_{seed}", change, f"seed={seed}") for seed in options.seeds
-        ]
-        print_row(
-            f"`{change}`",
-            ", ".join(f"{solved[0]:,.0f}" if solved else "never" for solved in map(solved_at, runs)),
-        )
+    """The mean training score over the second half of a short run."""
+    print_header("Change", *ABLATION_GAMES)
+    for change in [[], *([override] for override in ABLATIONS)]:
+        name, means = "".join(change) or "none", []
+        for game in ABLATION_GAMES:
+            step, _, score = games(
+                train_sticky(options, f"{name}_{game}", game, f"steps={ABLATION_STEPS}", *change)
+            )
+            means.append(f"{score[step > ABLATION_STEPS / 2].mean():.1f}")
+        print_row(f"`{name}`", *means)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (pong, sticky, long, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[20, 21, 22, 23, 24])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[40, 41, 42, 43, 44])
     parser.add_argument("--games", nargs="+", default=STICKY_GAMES)
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--runs", type=Path, default=Path("runs/swift"))
