@@ -6,7 +6,7 @@ from dqn.networks.q_network import QNetwork
 
 
 class WeightAverage:
-    """Each update jolts Q-values by about as much as actions differ. In the average, the jolts cancel.
+    """Each update jolts Q-values, and can change the best action. In the average, the jolts cancel.
 
     It is the plain mean of the first `span` updates, and from then on moves 1 / `span` of the way each time.
     """
