@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dqn.agents.shift import RandomShift
 from dqn.agents.step_size import StepSize
+from dqn.agents.target_network import TargetNetwork
 from dqn.agents.weight_average import WeightAverage
 from dqn.errors import DivergedError
 from dqn.experience import State
@@ -46,6 +47,10 @@ class Learner:
         self._losses: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
         self._norms: deque[Tensor] = deque(maxlen=RECORDS_KEPT)
         self._latest: tuple[Prediction, Tensor, Callable[[], Tensor]] | None = None
+
+    def calibrate(self, observations: Callable[[], Tensor], target: TargetNetwork | None) -> None:
+        """Before the first update: the network and every copy of it must centre their inputs alike."""
+        self.network.calibrate(observations, *(copy.network for copy in (self.average, target) if copy))
 
     def meanwhile(self, job: Callable[[], T]) -> Callable[[], T]:
         """Start a job that may read the network during `find_gradients`. Call the result for its value."""

@@ -115,11 +115,10 @@ class ReplayAgent(NeuralAgent):
         return math.ceil(self.warmup_steps + update * self.update_every_steps)
 
     def _look_ahead(self, update: int) -> Lookahead:
-        step, online = self._step_of(update), self.learner.network
+        step, device = self._step_of(update), self.model.device
         if update == 1:
-            online.calibrate(
-                lambda: self.replay.sample(CALIBRATION_SAMPLES, step, online.device)[1].observation,
-                self.target.network,
+            self.learner.calibrate(
+                lambda: self.replay.sample(CALIBRATION_SAMPLES, step, device)[1].observation, self.target
             )
         self.target.catch_up(step)
         return Lookahead.start(self.replay, self.target.network, self.batch_size, step)

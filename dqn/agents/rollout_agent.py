@@ -108,7 +108,7 @@ class RolloutAgent(NeuralAgent):
             to_device(array, device).flatten(0, 1) for array in (rollout.observation, rollout.action, returns)
         ]
         if not self.learner.updates:
-            self.learner.network.calibrate(lambda: samples[0], *[self.target.network] if self.target else [])
+            self.learner.calibrate(lambda: samples[0], self.target)
         for _ in range(self.epochs):
             for chosen in to_device(self.explorer.rng.permutation(returns.size), device).split(
                 self.batch_size
