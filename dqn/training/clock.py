@@ -16,6 +16,7 @@ class Clock:
         self.evaluation_seconds = evaluation_seconds
         self._origin = time.monotonic() - seconds - evaluation_seconds
         self._marks = deque([(steps, seconds)], SPEED_WINDOW)
+        self._is_starting = True
 
     @property
     def total_seconds(self) -> float:
@@ -33,8 +34,9 @@ class Clock:
         self.evaluation_seconds += time.monotonic() - began
 
     def mark(self, steps: int, forget_earlier: bool) -> None:
-        if forget_earlier:
+        if forget_earlier or self._is_starting:  # the first steps wait for kernels to load
             self._marks.clear()
+        self._is_starting = False
         self._marks.append((steps, self.seconds))
 
     @property

@@ -260,8 +260,6 @@ class Trainer:
     def _seconds_left(self) -> float | None:
         steps = self._agent.steps
         speed = self._clock.steps_per_second(steps)
-        if not (
-            speed and self._agent.updates and self._clock.is_settled
-        ):  # the speed of warm-up says nothing about the rest
-            return None
+        if not (speed and self._agent.updates and self._clock.is_settled):
+            return None  # the speed of warm-up says nothing about the rest
         return max(min((self._plan.steps - steps) / speed, self._seconds_in_budget()), 0)
