@@ -19,7 +19,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import dqn
 from dqn.runs.folder import Run
 
-CONTROL = ("cartpole", "acrobot", "mountain_car", "lunar_lander")
+CONTROL = {
+    "cartpole": "CartPole-v1",
+    "acrobot": "Acrobot-v1",
+    "mountain_car": "MountainCar-v0",
+    "lunar_lander": "LunarLander-v3",
+}
 ABLATION = (
     "env=cartpole head=squared agent.max_grad_norm=null num_envs=4 steps=40k agent.epsilon.decay_steps=10k"
 )
@@ -108,10 +113,10 @@ def draw(runs: dict[str, list[Run]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def draw_gridworld(runs: dict[str, list[Run]], path: Path) -> None:
+def draw_gridworld(exact: Run, runs: dict[str, list[Run]], path: Path) -> None:
     figure = Figure((7, 2.8), layout="constrained")
     values, errors = figure.subplots(1, 2)
-    values.imshow(imread(runs.pop("q_iteration")[0].path / "values.png"))
+    values.imshow(imread(exact.path / "values.png"))
     values.set_axis_off()
     for colour, (name, seeds) in enumerate(runs.items()):
         for run in seeds:
@@ -128,7 +133,7 @@ if __name__ == "__main__":
     groups = list(dict.fromkeys(name.split("/")[0] for name in RUNGS))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*groups, "zoo"], default=[*groups, "zoo"])
-    parser.add_argument("--zoo-tasks", nargs="+", choices=CONTROL, default=CONTROL)
+    parser.add_argument("--zoo-tasks", nargs="+", choices=CONTROL, default=list(CONTROL))
     parser.add_argument("--most-seeds", type=int, default=10)
     parser.add_argument("--runs", type=Path, default=Path("runs/ladder"))
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
@@ -150,10 +155,10 @@ if __name__ == "__main__":
                 ]
                 scores = ", ".join(f"{run.summary['eval']['mean']:.5g}" for run in runs)
                 print_row(name, scores, f"{median(run.summary['seconds'] for run in runs):.0f}")
+        learners = {name: runs for name, runs in trained.items() if name != "q_iteration"}
         if group == "gridworld":
-            draw_gridworld(trained, options.images / "ladder_gridworld.png")
+            draw_gridworld(trained["q_iteration"][0], learners, options.images / "ladder_gridworld.png")
         else:
-            learners = {name: runs for name, runs in trained.items() if name != "q_iteration"}
             draw(learners, options.images / f"ladder_{group}.png")
     if "zoo" in options.only:
         print()
@@ -161,6 +166,6 @@ if __name__ == "__main__":
         for env in options.zoo_tasks:
             sides = (
                 in_new_process(our_run, env, FIRST_SEED["control"]),
-                in_new_process(zoo_run, list(ZOO)[CONTROL.index(env)], FIRST_SEED["control"]),
+                in_new_process(zoo_run, CONTROL[env], FIRST_SEED["control"]),
             )
             print_row(env, *(f"{score:.1f}, {seconds:.0f}" for score, seconds in sides))

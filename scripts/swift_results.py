@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ SOLVED, IN_A_ROW, MINUTES = 18, 10, 6
 MARKS = 0, 10, SOLVED
 PONG = ("env=pong", "protocol=noop", "eval.episodes=0")
 STICKY_GAMES = ("breakout", "pong", "boxing", "freeway", "space_invaders", "seaquest", "ms_pacman", "enduro")
+STICKY_STEPS, LONG_STEPS = 500_000, 3_000_000
 ABLATION_GAMES, ABLATION_STEPS = ("pong", "boxing"), 120_000
 ABLATIONS = (
     "agent.shift_share=0",
@@ -87,6 +89,10 @@ def peer_games() -> list[tuple[int, float, float]]:
     return played
 
 
+def print_times(name: object, times: Iterable[float], steps: str = "") -> None:
+    print_row(name, *(f"{seconds:.0f}" if seconds < np.inf else "never" for seconds in times), steps)
+
+
 def pong(options: argparse.Namespace) -> None:
     figure = Figure((8, 3.2), layout="constrained")
     by_time, by_frames = figure.subplots(1, 2, sharey=True)
@@ -96,12 +102,10 @@ def pong(options: argparse.Namespace) -> None:
         run = solve_pong(options.runs / f"pong_{seed}", f"seed={seed}")
         marks = [solved_at(run, score) for score in MARKS]
         steps = f"{marks[-1][0]:,.0f}" if marks[-1] else ""
-        print_row(seed, *(f"{mark[1]:.0f}" if mark else "never" for mark in marks), steps)
         times.append([mark[1] if mark else np.inf for mark in marks])
+        print_times(seed, times[-1], steps)
         curves[f"swift, seed {seed}"] = games(run)
-    print_row(
-        "Median", *(f"{middle:.0f}" if middle < np.inf else "never" for middle in np.median(times, 0)), ""
-    )
+    print_times("Median", np.median(times, 0))
     record = options.runs / "peer.json"
     if not record.exists() and not options.no_peer:
         record.write_text(json.dumps(in_new_process(peer_games)))
@@ -120,8 +124,10 @@ def pong(options: argparse.Namespace) -> None:
     figure.savefig(options.images / "swift_pong.png", dpi=110)
 
 
-def train_sticky(options: argparse.Namespace, folder: str, game: str, *overrides: str) -> Run:
-    settings = f"env={game}", f"seed={options.seeds[0]}", "eval.episodes=0", *overrides
+def train_sticky(
+    options: argparse.Namespace, folder: str, game: str, steps: int = STICKY_STEPS, *overrides: str
+) -> Run:
+    settings = f"env={game}", f"seed={options.seeds[0]}", f"steps={steps}", "eval.episodes=0", *overrides
     return train_quietly(*settings, run_dir=options.runs / folder)
 
 
@@ -139,35 +145,55 @@ def sticky(options: argparse.Namespace) -> None:
     figure = Figure((9, 2.6 * rows), layout="constrained")
     print_header("Game", "swift, 1M to 2M frames", "Dopamine's DQN at 4M", "At 10M")
     for place, game in enumerate(options.games, 1):
-        run = train_sticky(options, f"sticky_{game}", game, "steps=500k")
+        run = train_sticky(options, f"sticky_{game}", game)
         step, _, score = games(run)
         points = {point[0]: point[1] for point in published_curves(game, "sticky").get("dqn_adam", [])}
-        print_row(game, f"{score[step > 250_000].mean():.1f}", points.get(4e6, ""), points.get(1e7, ""))
+        print_row(
+            game, f"{score[step > STICKY_STEPS / 2].mean():.1f}", points.get(4e6, ""), points.get(1e7, "")
+        )
         draw_beside_dqn(figure.add_subplot(rows, min(len(options.games), 4), place), game, run)
     figure.axes[0].legend(fontsize=8, frameon=False)
     figure.savefig(options.images / "swift_sticky.png", dpi=110)
 
 
 def long(options: argparse.Namespace) -> None:
-    run = train_sticky(options, "long", "breakout", "steps=100M", "minutes=60")
+    run = train_sticky(options, "long", "breakout", LONG_STEPS)
     step, seconds, score = games(run)
-    print_header("Breakout, minutes", "Million frames by then", "Mean training score")
-    for end in range(10, 61, 10):
-        within = seconds // 600 == end // 10 - 1
-        print_row(f"{end - 10} to {end}", f"{step[within][-1] * 4 / 1e6:.1f}", f"{score[within].mean():.1f}")
+    print_header("Million frames", "Minutes by then", "Mean training score", "Best mean of ten games")
+    for start in range(0, LONG_STEPS, STICKY_STEPS):
+        within = (step > start) & (step <= start + STICKY_STEPS)
+        print_row(
+            f"{start * 4 // 10**6} to {(start + STICKY_STEPS) * 4 // 10**6}",
+            f"{seconds[within][-1] / 60:.0f}",
+            f"{score[within].mean():.1f}",
+            f"{np.nanmax(running_mean(score)[within]):.1f}",
+        )
+    figure = Figure((6, 2.8), layout="constrained")
+    draw_beside_dqn(figure.add_subplot(), "breakout", run)
+    figure.axes[0].legend(fontsize=8, frameon=False)
+    figure.savefig(options.images / "swift_long.png", dpi=110)
 
 
 def ablation(options: argparse.Namespace) -> None:
     """The mean training score over the second half of a short run."""
+
+    def print_scores(name: str, runs: list[Run]) -> None:
+        halves = (
+            score[(step > ABLATION_STEPS / 2) & (step <= ABLATION_STEPS)]
+            for step, _, score in map(games, runs)
+        )
+        print_row(f"`{name}`", *(f"{half.mean():.1f}" for half in halves))
+
     print_header("Change", *ABLATION_GAMES)
-    for change in [[], *([override] for override in ABLATIONS)]:
-        name, means = "".join(change) or "none", []
-        for game in ABLATION_GAMES:
-            step, _, score = games(
-                train_sticky(options, f"{name}_{game}", game, f"steps={ABLATION_STEPS}", *change)
-            )
-            means.append(f"{score[step > ABLATION_STEPS / 2].mean():.1f}")
-        print_row(f"`{name}`", *means)
+    print_scores("swift", [train_sticky(options, f"sticky_{game}", game) for game in ABLATION_GAMES])
+    for change in ABLATIONS:
+        print_scores(
+            change,
+            [
+                train_sticky(options, f"{change}_{game}", game, ABLATION_STEPS, change)
+                for game in ABLATION_GAMES
+            ],
+        )
 
 
 if __name__ == "__main__":
