@@ -43,14 +43,10 @@ def test_a_run_folder_holds_what_the_docs_promise(tmp_path, capsys):
 
 def test_a_terminal_gets_a_bar_with_score_speed_and_time_left():
     reader, terminal = pty.openpty()
-    command = [sys.executable, ROOT / "train.py", *small(), "minutes=1"]
+    command = [sys.executable, ROOT / "train.py", *small(), "minutes=0.12"]
     with subprocess.Popen(command, stdout=terminal, env=os.environ | {"COLUMNS": "120"}) as process:
-        os.close(terminal)  # so that reading fails, and does not hang, if the run ends first
-        shown = b""
-        while b" left" not in shown:
-            shown += os.read(reader, 9999)
-        process.terminate()
-    assert re.search(rb"\r +\d+%\|.*score [\d.]+ .* steps/s .* left", shown)
+        assert process.wait() == 0
+    assert re.search(r"\r +\d+%\|.*score [\d.]+ .* steps/s .* left", os.read(reader, 9999).decode())
 
 
 def test_the_same_seed_gives_the_same_weights_on_one_thread_or_two():
