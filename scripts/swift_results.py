@@ -44,10 +44,10 @@ def running_mean(score: np.ndarray, window: int = IN_A_ROW) -> np.ndarray:
     return np.where(np.arange(len(score)) >= window - 1, sums / window, np.nan)
 
 
-def solved_at(run: Run, wanted: float = SOLVED) -> tuple[float, float] | None:
+def solved_at(run: Run, wanted: float = SOLVED, window: int = IN_A_ROW) -> tuple[float, float] | None:
     """The step and the second."""
     step, seconds, score = games(run)
-    (hits,) = np.nonzero(running_mean(score) >= wanted)
+    (hits,) = np.nonzero(running_mean(score, window) >= wanted)
     return (step[hits[0]], seconds[hits[0]]) if len(hits) else None
 
 
@@ -168,6 +168,9 @@ def long(options: argparse.Namespace) -> None:
             f"{score[within].mean():.1f}",
             f"{np.nanmax(running_mean(score)[within]):.1f}",
         )
+    for window in (IN_A_ROW, 100):
+        if mark := solved_at(run, 100, window):
+            print(f"{window} games in a row first average 100 at {mark[0] * 4 / 1e6:.1f}M frames")
     figure = Figure((6, 2.8), layout="constrained")
     draw_beside_dqn(figure.add_subplot(), "breakout", run)
     figure.axes[0].legend(fontsize=8, frameon=False)
