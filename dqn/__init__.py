@@ -17,7 +17,7 @@ from dqn.envs.own import register as _register_environments
 
 _HOMES = {
     "analysis.report": ["report"],
-    "api.saved": ["evaluate", "export", "load", "play", "video"],
+    "api.saved": ["collect", "evaluate", "export", "load", "play", "video"],
     "api.train": ["resume", "train"],
     "models.policy": ["Policy"],
     "runs.folder": ["Run"],
@@ -28,6 +28,7 @@ __all__ = [
     "Policy",
     "Progress",
     "Run",
+    "collect",
     "evaluate",
     "export",
     "load",
@@ -41,7 +42,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from dqn.analysis.report import report
-    from dqn.api.saved import evaluate, export, load, play, video
+    from dqn.api.saved import collect, evaluate, export, load, play, video
     from dqn.api.train import resume, train
     from dqn.models.policy import Policy
     from dqn.runs.folder import Run

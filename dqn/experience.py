@@ -17,6 +17,17 @@ Observation = Tensor | dict[str, Tensor]
 Values = Callable[[np.ndarray], np.ndarray]
 
 
+@dataclass(frozen=True)
+class RecurrentValues:
+    """The `Values` of a model with memory. Called as those, it judges observations as the first of a game."""
+
+    # From observations and memories, or None for blank ones, to Q-values and the next memories.
+    step: Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray]]
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        return self.step(observation, None)[0]
+
+
 class Transition(NamedTuple):
     """One step of every environment. Each field has a row per environment."""
 
@@ -45,6 +56,29 @@ class Batch(NamedTuple):
     next_mask: Tensor
     weight: Tensor  # corrects the bias of non-uniform sampling
     extras: dict[str, Any] = {}  # noqa: RUF012  # whatever else a kind of batch carries
+
+
+class LoggedGames(NamedTuple):
+    """Whole games from a log, a row for each step. An observation is one frame, even if it will be stacked.
+
+    Nothing is known to follow the last row of a game that was cut short, so it is only a next observation.
+    """
+
+    observation: np.ndarray
+    mask: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    terminal: np.ndarray
+    last: np.ndarray
+    extra_rows: int = 0  # of those last rows, how many are an observation alone and no logged step
+
+
+class Future(NamedTuple):
+    """The K steps that follow each observation of a batch."""
+
+    action: Tensor  # [batch, K]
+    observation: Observation  # [batch x K, ...]: what each action led to
+    same_game: Tensor  # [batch, K]
 
 
 class Dynamics(NamedTuple):

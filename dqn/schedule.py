@@ -14,12 +14,14 @@ class Schedule:
         linear       a straight line that arrives at t = T
         exponential  the gap to `end` shrinks by a factor e every T steps
         harmonic     start / (1 + t / T), but never below `end`
+        geometric    it changes by the same factor at each step, and arrives at t = T
+        horizon      for a discount: 1 - γ is geometric
     """
 
     start: float
     end: float
     steps: int = 0
-    shape: Literal["linear", "exponential", "harmonic"] = "linear"
+    shape: Literal["linear", "exponential", "harmonic", "geometric", "horizon"] = "linear"
     delay: int = 0
 
     @classmethod
@@ -33,4 +35,8 @@ class Schedule:
         if self.shape == "harmonic":
             return max(self.start / (1 + progress), self.end)
         gap = math.exp(-progress) if self.shape == "exponential" else max(1 - progress, 0)
+        if self.shape == "geometric":
+            return self.start**gap * self.end ** (1 - gap)
+        if self.shape == "horizon":
+            return 1 - (1 - self.start) ** gap * (1 - self.end) ** (1 - gap)
         return self.end + (self.start - self.end) * gap

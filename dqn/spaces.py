@@ -16,7 +16,7 @@ NUMBERS = (
 
 @dataclass(frozen=True)
 class Piece:
-    """One array or category in a `Dict` or `Tuple` observation. Its last four fields are as in `Spaces`."""
+    """One array or category in a `Dict` or `Tuple` observation. Fields that describe a picture are as in `Spaces`."""
 
     path: tuple[str | int, ...]  # its keys in the dictionaries and tuples around it
     shape: tuple[int, ...]
@@ -27,6 +27,11 @@ class Piece:
     is_picture: bool = False
     channels_last: bool = False
     brightest: int = 255
+    labels: tuple[str, ...] = ()  # for a table's column of categories: the word for each
+
+    @classmethod
+    def of_column(cls, name: str, dtype: str, labels: tuple[str, ...]) -> "Piece":
+        return cls((name,), (), dtype, (len(labels),) if labels else (), labels=labels)
 
     @property
     def size(self) -> int:
@@ -43,7 +48,25 @@ class Piece:
         return Spaces(self.shape, self.dtype, 0, self.stacked, **reading)
 
     def read(self, observation: Any) -> Any:
-        return reduce(getitem, self.path, observation)
+        value = reduce(getitem, self.path, observation)
+        return np.vectorize(self._number_of, [int])(np.asarray(value, object)) if self.labels else value
+
+    def _number_of(self, label: Any) -> int:
+        if (number := self._numbers.get(folded(label))) is None:
+            raise ValueError(
+                f"{self.name} is {label!r}, but its logs have only {', '.join(self.labels[:20])}"
+            )
+        return number
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {folded(label): number for number, label in enumerate(self.labels)}
+
+
+def folded(label: Any) -> str:
+    """What two spellings of a category have in common. A single letter keeps its case, as in chess."""
+    text = str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
+    return text.casefold() if len(text) > 1 else text
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,7 @@ class Spaces:
     is_picture: bool = None  # type: ignore[assignment]  # by default, the shape decides these two
     channels_last: bool = None  # type: ignore[assignment]
     brightest: int = 255  # the largest value of bytes
+    is_table: bool = False  # The pieces are a table's columns, so a row may also be given in their order.
 
     def __post_init__(self) -> None:
         frame = self.frame_shape
@@ -95,7 +119,7 @@ class Spaces:
     @cached_property
     def parts(self) -> dict[str, "Spaces"]:
         """The spaces of each array in the dictionary. It is empty where an observation is one array."""
-        pictures = {self._key(piece): piece.spaces for piece in self.pieces if piece.is_picture}
+        pictures = {self.key_of(piece): piece.spaces for piece in self.pieces if piece.is_picture}
         others = tuple(piece for piece in self.pieces if not piece.is_picture)
         return {NUMBERS: Spaces.of_pieces(others, 0), **pictures} if pictures and others else pictures
 
@@ -117,8 +141,10 @@ class Spaces:
         """Turns an observation as Gymnasium gives it, or a batch of them, into an array."""
         if not self.pieces:
             return observation
+        if self.is_table:
+            observation = self._by_column(observation)
         if self.parts:
-            arrays = {self._key(p): np.asarray(p.read(observation)) for p in self.pieces if p.is_picture}
+            arrays = {self.key_of(p): np.asarray(p.read(observation)) for p in self.pieces if p.is_picture}
             if NUMBERS in self.parts:
                 arrays[NUMBERS] = self.parts[NUMBERS].encode(observation)
             name, array = next(iter(arrays.items()))
@@ -141,8 +167,23 @@ class Spaces:
         shown = "; ".join(pieces[:8]) + (f"; and {len(pieces) - 8} more" if pieces[8:] else "")
         return f"Observation: {shown or whole}.{' wrappers.observation overrules that.' if is_open else ''}"
 
+    def _by_column(self, row: Any) -> dict[str, Any]:
+        """A row, or rows, by the names of the pieces. Names count in any letter case."""
+        if hasattr(row, "keys"):
+            keys = {str(key).strip().casefold(): key for key in row.keys()}  # noqa: SIM118
+            if missing := [piece.name for piece in self.pieces if piece.name.casefold() not in keys]:
+                raise ValueError(f"it lacks {', '.join(missing)}")
+            return {piece.name: row[keys[piece.name.casefold()]] for piece in self.pieces}
+        cells = np.asarray(row, object)
+        if cells.shape[-1:] != self.shape:
+            raise ValueError(
+                f"it should have the {self.shape[0]} columns {', '.join(p.name for p in self.pieces)}"
+            )
+        parts = np.split(cells, np.cumsum([piece.size for piece in self.pieces[:-1]], dtype=int), -1)
+        return {p.name: part if p.shape else part[..., 0] for p, part in zip(self.pieces, parts, strict=True)}
+
     @staticmethod
-    def _key(piece: Piece) -> str:
+    def key_of(piece: Piece) -> str:
         return f"{piece.name}_picture" if piece.name == NUMBERS else piece.name
 
 

@@ -151,7 +151,31 @@ class Mixed(gym.Env):
         return self.reset()[0], reward, True, False, {}
 
 
-for _env in (Mixed, Counting, Chain, Lottery, Forgetful, Faulty, Catch):
+class Deadline(gym.Env):
+    """Each step costs `cost`, and matching the cue earns 1. It terminates after three, or on `quits` matches."""
+
+    observation_space, action_space = gym.spaces.Box(0, 30, (2,)), gym.spaces.Discrete(2)
+
+    def __init__(self, cost, quits=None):
+        self.cost, self.quits, self.matches = cost, quits, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.time, is_match = self.time + 1, action == self.cue
+        self.matches += is_match
+        is_over = self.time == 3 or (self.quits is not None and self.matches > self.quits)
+        return self.observe(), is_match - self.cost, is_over, False, {}
+
+    def observe(self):
+        self.cue = self.np_random.integers(2)
+        return np.array([10 * self.time, self.cue], np.float32)
+
+
+for _env in (Deadline, Mixed, Counting, Chain, Lottery, Forgetful, Faulty, Catch):
     gym.register(f"{_env.__name__}-v0", _env, disable_env_checker=True)
 
 
@@ -171,6 +195,10 @@ def small(recipe="dqn", env="CartPole-v1"):
         return [*common, "agent.horizon=7"]
     if recipe == "online":
         return [*common, "agent.batch_size=4"]
+    if recipe == "r2d2":
+        common += ["agent.replay.sequence={steps:4,burn_in_steps:2,every_steps:2}"]
+    if recipe == "bbf":
+        common += ["agent.resets.every_steps=150"]
     replay = ["agent.warmup_steps=100", "agent.replay.capacity=150", "agent.update_every_steps=8"]
     return [*common, *replay, "agent.target.every_steps=50"]
 

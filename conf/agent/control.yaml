@@ -27,3 +27,4 @@ eval: {epsilon: 0.0}
 log: {every_steps: 2_000}
 when:
   env.kind=gym: {agent: {return_span: 40.0}}
+  env.data: {agent: {cql_alpha: 0.1}}  # From logs alone, it would trust actions that it has never seen.

@@ -33,3 +33,4 @@ agent:
   epsilon: {start: 1.0, end: 0.005, decay_steps: 20_000}
 when:
   env.kind=gym: {network: {input: motion}}
+  env.data: {agent: {cql_alpha: 0.3}}  # From logs alone, it would trust actions that it has never seen.

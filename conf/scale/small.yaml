@@ -1,7 +1,7 @@
 # @package _global_
 # The papers' schedules suit 200M frames of Atari. On any other environment, a built-in recipe takes these.
 when:
-  agent=dqn,nature,double,dueling,prioritized,c51,qr,iqn,munchausen,rainbow,btr:
+  agent=dqn,nature,double,dueling,prioritized,c51,qr,iqn,munchausen,rainbow,btr,drq,spr,bbf:
     steps: 100_000
     num_envs: 8
     agent:
@@ -12,6 +12,44 @@ when:
       target: {every_steps: 500}
       replay: {capacity: 100_000}
       epsilon: {decay_steps: 20_000}
+  agent=r2d2:
+    steps: 200_000
+    num_envs: 16
+    network: {memory_units: 64, norm: hidden}
+    optimizer: {eps: 1.0e-8}
+    agent:
+      lr: 2.0e-3
+      lr_decay_steps: 50_000
+      average_updates: 100
+      gamma: 0.99
+      batch_size: 576  # 12 sequences
+      warmup_steps: 4_000
+      update_every_steps: 48
+      target: {every_steps: 800}
+      replay:
+        capacity: 100_000
+        sequence: {steps: 48, burn_in_steps: 8, every_steps: 8}
+      epsilon: {end: 0.04, decay_steps: 30_000}
+    eval: {epsilon: 0.0}
+    log: {every_steps: 2_000}
+  agent=cql,bcq:
+    steps: 10_000
+    network: {dueling: shared, norm: hidden}
+    optimizer: {eps: 1.0e-8}
+    agent:
+      lr: 2.0e-3
+      lr_decay_steps: 3_000
+      average_updates: 200
+      batch_size: 256
+      target: {every_steps: 25}
+    eval: {epsilon: 0.0}
+    log: {every_steps: 200}
+  agent=cql,bcq head.kind=qr:
+    head: {quantiles: 8}
+  agent=cql:
+    agent: {cql_alpha: 1.0}
+  agent=bbf:
+    agent: {target: {tau: 1.0}}
   agent=pqn:
     steps: 500_000
     num_envs: 32

@@ -1,5 +1,6 @@
 """Augmentation changes a batch before it is learned from."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ from torch import Tensor
 
 from dqn.agents.parts import Part
 from dqn.experience import Batch
+from dqn.runtime.device import to_device
 from dqn.spaces import Spaces
+
+INTENSITY_CLIP = 2  # in standard deviations
 
 
 class Augmentation(Part):
@@ -33,15 +37,63 @@ class RandomShift(Augmentation):
         if self.rng.random() >= self.share:
             return batch
         offsets = self.rng.integers(-self.pixels, self.pixels + 1, 2).tolist()
-        return batch._replace(observation=_rolled(batch.observation, self.network.spaces, offsets))
+
+        def rolled(pictures: Tensor, spaces: Spaces) -> Tensor:
+            if pictures.is_cpu:  # NumPy keeps the order in memory, which convolutions rely on
+                return torch.from_numpy(np.roll(pictures.numpy(), offsets, _axes(spaces)))
+            return pictures.roll(offsets, _axes(spaces))
+
+        return batch._replace(observation=_on_pictures(rolled, batch.observation, self.network.spaces))
 
 
-def _rolled(observation: Any, spaces: Spaces, offsets: list[int]) -> Any:
+class IndependentShift(RandomShift):
+    """Shifts each observation, and each later one, by its own offset (Kostrikov et al. 2021).
+
+    The pixels at the edge fill the gap. Each picture is also multiplied by 1 + `intensity` x normal noise.
+    """
+
+    def __init__(self, pixels: int, share: float, intensity: float) -> None:
+        super().__init__(pixels, share)
+        self.intensity = intensity
+
+    def forward(self, batch: Batch) -> Batch:
+        if self.rng.random() >= self.share:
+            return batch
+
+        def varied(observation: Any) -> Any:
+            return _on_pictures(self._varied, observation, self.network.spaces)
+
+        if future := batch.extras.get("future"):
+            future = future._replace(observation=varied(future.observation))
+            batch = batch._replace(extras=batch.extras | {"future": future})
+        if batch.next_observation is not None:
+            batch = batch._replace(next_observation=varied(batch.next_observation))
+        return batch._replace(observation=varied(batch.observation))
+
+    def _varied(self, pictures: Tensor, spaces: Spaces) -> Tensor:
+        padded = pictures.movedim(_axes(spaces), (1, 2))
+        height, width = padded.shape[1:3]
+        for axis in (1, 2):
+            first, last = padded.narrow(axis, 0, 1), padded.narrow(axis, -1, 1)
+            padded = torch.cat([*[first] * self.pixels, padded, *[last] * self.pixels], axis)
+        corners = self.rng.integers(2 * self.pixels + 1, size=(len(padded), 2)).tolist()
+        moved = torch.stack(
+            [padded[row, y : y + height, x : x + width] for row, (y, x) in enumerate(corners)]
+        )
+        if self.intensity:
+            noise = self.rng.standard_normal(len(moved), np.float32).clip(-INTENSITY_CLIP, INTENSITY_CLIP)
+            lit = moved.flatten(1) * to_device(1 + self.intensity * noise[:, None], moved.device)
+            lit = lit.round_().clamp_(0, 255) if moved.dtype == torch.uint8 else lit
+            moved = lit.to(moved.dtype).view_as(moved)
+        return moved.movedim((1, 2), _axes(spaces))
+
+
+def _on_pictures(change: Callable[[Tensor, Spaces], Tensor], observation: Any, spaces: Spaces) -> Any:
     if not isinstance(observation, Tensor):
-        return {name: _rolled(observation[name], part, offsets) for name, part in spaces.parts.items()}
-    if not spaces.is_picture:
-        return observation
-    axes = (-3, -2) if spaces.channels_last else (-2, -1)
-    if observation.is_cpu:  # NumPy keeps the order in memory, which convolutions rely on
-        return torch.from_numpy(np.roll(observation.numpy(), offsets, axes))
-    return observation.roll(offsets, axes)
+        return {name: _on_pictures(change, observation[name], part) for name, part in spaces.parts.items()}
+    return change(observation, spaces) if spaces.is_picture else observation
+
+
+def _axes(spaces: Spaces) -> tuple[int, int]:
+    """Those of the rows and the columns."""
+    return (-3, -2) if spaces.channels_last else (-2, -1)

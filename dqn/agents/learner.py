@@ -10,6 +10,7 @@ from dqn.agents.augmentation import Augmentation
 from dqn.agents.lagging_copy import LaggingCopy
 from dqn.agents.objective import Objective
 from dqn.agents.parts import Part
+from dqn.agents.resets import ShrinkAndPerturb
 from dqn.experience import Batch
 from dqn.networks.q_network import QNetwork
 from dqn.schedule import Schedule
@@ -37,7 +38,12 @@ class Learner:
     target: LaggingCopy | None
     average: LaggingCopy | None
     after_update: Sequence[AfterUpdate]
+    resets: ShrinkAndPerturb | None = None
     updates: int = 0
+
+    @property
+    def lagging(self) -> list[QNetwork]:
+        return [copy.network for copy in (self.target, self.average) if copy]
 
     def update(self, batch: Batch) -> Tensor:
         """Takes one gradient step on the importance-weighted loss, and returns each sample's new priority."""
@@ -67,9 +73,12 @@ class Learner:
         return torch.nn.utils.clip_grad_norm_(self.parameters, self.max_grad_norm or torch.inf)
 
     def advance_to(self, step: int) -> None:
-        """Sets the learning rate for this step, and syncs the target network if that is due."""
+        """Sets the learning rate for this step, and makes the reset and the target's sync that are due."""
         if self.learning_rate.steps:
             for group in self.optimizer.param_groups:
                 group["lr"] = self.learning_rate(step)
+        if self.resets and self.resets.is_due(step):
+            self.resets.reset(step, [self.network, *self.lagging])
+            self.optimizer.state.clear()
         if self.target:
             self.target.catch_up(step)

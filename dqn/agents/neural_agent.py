@@ -1,6 +1,7 @@
 """What the agents with a network share: their copies of it, their statistics, and their saved state."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from dqn.agents.learner import Learner
 from dqn.agents.normaliser import Normaliser
 from dqn.agents.parts import Part, load_part, plain_attributes, save_part, set_attributes
 from dqn.errors import DivergedError
-from dqn.experience import State
+from dqn.experience import State, Transition
 from dqn.networks.q_network import QNetwork
 from dqn.schedule import Schedule
 
@@ -33,7 +34,8 @@ class NeuralAgent(Agent):
         self.acting_network = learner.average.network if learner.average else learner.objective.online_network
         self.model = self.acting_network.copy(None, share_weights=True)
         self.model.precision = torch.float32
-        super().__init__(self.acting_network.q_array, exploration, epsilon)
+        acting = self.acting_network
+        super().__init__(acting.values() if acting.memory else acting.q_array, exploration, epsilon)
 
     @property
     def updates(self) -> int:
@@ -43,8 +45,20 @@ class NeuralAgent(Agent):
     def networks(self) -> list[QNetwork]:
         """The networks that training runs, each with its own noise."""
         learner = self.learner
-        lagging = [copy.network for copy in (learner.target, learner.average) if copy]
-        return [learner.network, learner.objective.online_network, *lagging]
+        return [learner.network, learner.objective.online_network, *learner.lagging]
+
+    def observe(self, transition: Transition) -> None:
+        step = self.exploration.observe(transition)
+        deadline, cost = self.normaliser.deadline, self.normaliser.deadline.cost
+        deadline.watch(step.observation, step.reward, step.terminal, step.ended)
+        if deadline.cost != cost:
+            self.shift_rewards(cost - deadline.cost)
+            self.normaliser.forget_returns()
+        self.remember(step._replace(reward=step.reward - deadline.cost) if deadline.cost else step)
+
+    @abstractmethod
+    def shift_rewards(self, change: float) -> None:
+        """Adds this to each reward that is still to be learned from."""
 
     def metrics(self) -> dict[str, float]:
         values = {tag: value for part in self._parts() for tag, value in part.take_logged().items()}
@@ -80,7 +94,9 @@ class NeuralAgent(Agent):
         learner, device = self.learner, self.model.device
         return super().state_dict() | {
             "updates": learner.updates,
+            "resets": learner.resets.made if learner.resets else 0,
             "measured_step": self.normaliser.measured_step,
+            "deadline": self.normaliser.deadline.state_dict(),
             "network": learner.network.state_dict(),
             "target": learner.target and learner.target.state_dict(),
             "average": learner.average and learner.average.state_dict(),
@@ -95,7 +111,10 @@ class NeuralAgent(Agent):
         super().load_state_dict(state)
         learner, device = self.learner, self.model.device
         learner.updates, self.normaliser.measured_step = state["updates"], state["measured_step"]
+        self.normaliser.deadline.load_state_dict(state["deadline"])
         learner.network.load_state_dict(state["network"])
+        if learner.resets:
+            learner.resets.made = state["resets"]
         for copy, saved in ((learner.target, state["target"]), (learner.average, state["average"])):
             if copy:
                 copy.load_state_dict(saved)

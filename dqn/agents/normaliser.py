@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dqn.agents.deadline import Deadline
 from dqn.agents.returns import lambda_returns
 from dqn.errors import DivergedError
 from dqn.networks.q_network import QNetwork
@@ -28,6 +29,8 @@ class Normaliser:
         self._networks, self._gamma, self._bounds = networks, min(gamma, MAX_GAMMA), bounds
         self._inputs, self._units = list(networks[0].inputs()), networks[0].units
         self.measured_step = 0
+        self.deadline = Deadline(networks[0], gamma)
+        self.deadline.is_ruled_out = not bounds
 
     @property
     def is_needed(self) -> bool:
@@ -47,6 +50,11 @@ class Normaliser:
         """Says that the network is trained already, so that even its first change of units preserves Q."""
         if self.sets_units and self._units.lowest is None:
             self._units.lowest, self._units.highest = -RESOLUTION, RESOLUTION
+
+    def forget_returns(self) -> None:
+        """Says that the rewards have changed, so that the units are set anew before the next update."""
+        self._units.lowest = self._units.highest = None
+        self.measured_step = 0
 
     def is_due(self, step: int) -> bool:
         return step - self.measured_step >= min(self.measured_step, PERIOD_STEPS) and self.is_needed

@@ -15,6 +15,9 @@ from dqn.networks.q_network import QNetwork
 class LossTerm(Part):
     """A loss that is added to the objective's, such as an auxiliary task or a penalty."""
 
+    target_network: QNetwork  # An agent without one leaves it unset.
+    future_steps = 0  # With K above 0, `batch.extras["future"]` holds the `Future` of K steps.
+
     def loss(self, batch: Batch, prediction: Prediction) -> Tensor:
         """Returns a loss for each sample, [batch]. `prediction` is the network's for `batch.observation`."""
         raise NotImplementedError
@@ -41,12 +44,15 @@ class Objective(Part):
 
     def loss(self, batch: Batch, target: Target) -> Loss:
         """How far Q(s, a) is from its target, plus each term; and each sample's new priority."""
-        prediction = self.network(batch.observation)
+        prediction = self.predict(batch)
         loss, priority = self.network.head.loss(prediction, batch.action, target)
         for term in self.terms:
             loss = loss + term.loss(batch, prediction._replace(features=prediction.features.float()))
         vars(self)["_latest"] = lambda: self._statistics(prediction, batch.action, target)
         return Loss(loss, priority)
+
+    def predict(self, batch: Batch) -> Prediction:
+        return self.network(batch.observation)
 
     def predict_next(self, batch: Batch) -> Prediction:
         return self.target_network(batch.next_observation)

@@ -11,7 +11,7 @@ from dqn.agents.exploration import Exploration
 from dqn.agents.learner import Learner
 from dqn.agents.neural_agent import NeuralAgent
 from dqn.agents.normaliser import Normaliser
-from dqn.experience import Batch, State, Transition
+from dqn.experience import Batch, Future, State, Transition
 from dqn.replay.buffer import ReplayBuffer
 from dqn.runtime.device import to_device
 from dqn.schedule import Schedule
@@ -33,6 +33,7 @@ class Sampling:
     gamma: Schedule
     cut_at_random: bool  # as in Watkins's Q(λ): a random action says nothing of the greedy policy
     draw_ahead: bool  # each batch is drawn before the update that precedes its own
+    future_steps: int = 0  # that a loss term asks to see
     postponed_steps: int = 0  # how much longer than planned warm-up has lasted
 
     def step_of(self, update: int) -> int:
@@ -67,7 +68,8 @@ class ReplayAgent(NeuralAgent):
         self.next_draw: Draw | None = None
         self._signals = 0
         self._usual_reward: float | None = None
-        self.player.actor.values = self._values
+        if not self.model.memory:
+            self.player.actor.values = self._values
 
     def learn(self) -> None:
         is_overdue = self.sampling.warmup_steps < self.steps <= self.sampling.warmup_max_steps
@@ -85,7 +87,8 @@ class ReplayAgent(NeuralAgent):
     def remember(self, transition: Transition) -> None:
         if self._signals < SIGNALS_NEEDED:
             self._count_signals(transition)
-        self.replay.add(transition, cuts=self.sampling.cut_at_random and self.player.choice.explored)
+        choice = self.player.choice
+        self.replay.add(transition, self.sampling.cut_at_random and choice.explored, choice.memory)
 
     def set_warmup(self, steps: int) -> None:
         """Moves the end of warm-up, and with it the fall of ε and of the learning rate."""
@@ -101,24 +104,26 @@ class ReplayAgent(NeuralAgent):
 
     def batch(self, draw: Draw) -> Batch:
         """Reads the drawn transitions, and moves them to the device with rewards in the network's units."""
-        network, sampling = self.learner.network, self.sampling
-        arrays: Any = self.replay.transitions(
-            draw.keys, round(sampling.n_step(draw.step)), sampling.gamma(draw.step)
+        batch = self._on_device(
+            self.replay.transitions(draw.keys, *self._n_and_gamma(draw.step)), draw.weights
         )
-        on_device = partial(to_device, device=network.device)
-        return Batch(
-            observation=network.tensors(arrays.observation),
-            mask=on_device(arrays.mask),
-            action=on_device(arrays.action),
-            reward=on_device(network.units.for_network(arrays.reward, arrays.discount)),
-            discount=on_device(arrays.discount.astype(np.float32)),
-            next_observation=network.tensors(arrays.next_observation),
-            next_mask=on_device(arrays.next_mask),
-            weight=on_device(draw.weights),
-        )
+        if steps := self.sampling.future_steps:
+            action, observation, same_game = self.replay.futures(draw.keys, steps)
+            network = self.learner.network
+            future = Future(
+                to_device(action, network.device),
+                network.tensors(observation),
+                to_device(same_game, network.device),
+            )
+            batch = batch._replace(extras={"future": future})
+        return batch
 
     def cut(self) -> None:
         self.replay.cut()
+        self.normaliser.deadline.cut()
+
+    def shift_rewards(self, change: float) -> None:
+        self.replay.shift_rewards(change)
 
     def metrics(self) -> dict[str, float]:
         sizes = {"replay/transitions": len(self.replay), "replay/megabytes": self.replay.nbytes / 1e6}
@@ -137,6 +142,26 @@ class ReplayAgent(NeuralAgent):
         self.set_warmup(max(warmup_steps, self.sampling.warmup_steps))
         self.next_draw = state["next_draw"] and Draw(*state["next_draw"])
         self.replay.load_state_dict(state["replay"])
+
+    def _n_and_gamma(self, step: int) -> tuple[int, float]:
+        """With resets, both schedules start again whenever the network does."""
+        if resets := self.learner.resets:
+            step -= max(resets.latest(step), self.sampling.warmup_steps)
+        return round(self.sampling.n_step(step)), self.sampling.gamma(step)
+
+    def _on_device(self, arrays: Any, weights: np.ndarray) -> Batch:
+        network = self.learner.network
+        on_device = partial(to_device, device=network.device)
+        return Batch(
+            observation=network.tensors(arrays.observation),
+            mask=on_device(arrays.mask),
+            action=on_device(arrays.action),
+            reward=on_device(network.units.for_network(arrays.reward, arrays.discount)),
+            discount=on_device(arrays.discount.astype(np.float32)),
+            next_observation=network.tensors(arrays.next_observation),
+            next_mask=on_device(arrays.next_mask),
+            weight=on_device(weights),
+        )
 
     def _values(self, observation: np.ndarray) -> np.ndarray:
         if self.exploration.epsilon == 1 and not self.updates:  # warm-up needs no network

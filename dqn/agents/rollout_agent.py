@@ -83,6 +83,10 @@ class RolloutAgent(NeuralAgent):
 
     def cut(self) -> None:
         self._rollout = []
+        self.normaliser.deadline.cut()
+
+    def shift_rewards(self, change: float) -> None:
+        self._rollout, self._unmeasured = [], []  # Their values of the next states are no longer right.
 
     def state_dict(self) -> State:
         steps = {"rollout": self._rollout, "unmeasured": self._unmeasured}

@@ -18,6 +18,7 @@ Settings = dict[str, Any]
 NOT_THE_AGENT = (*FREE_KEYS, "seed", "env", "protocol", "launcher", "sweeper", "hydra", "trainer")
 CHANGES_THE_SCORE = ("eval.epsilon", "eval.max_steps")
 NAMES_THE_TASK = ("env.kind", "env.id", "env.game")
+LOG_KEYS = ("data", "categories", "ignore")  # of `env`. They tell nothing of a run without logs.
 USERS_KEYS = ("env", "wrappers.custom")  # Under these, an absent key is a choice.
 
 
@@ -32,6 +33,8 @@ def add_labels(trials: list[Trial]) -> None:
     """Extends each run's recipe and environment by the settings that tell it from others of that name."""
     for trial in trials:
         trial.config.setdefault("init_from", None)  # A run without this key surely started afresh.
+        if isinstance(env := trial.config.get("env"), dict) and not env.get("data"):
+            trial.config["env"] = {key: value for key, value in env.items() if key not in LOG_KEYS}
     # A recipe has one set of defaults on Atari, and another elsewhere.
     for family in group_by(trials, lambda trial: (trial.agent, bool(trial.terms.protocol))).values():
         _fill_newer_keys([(trial.config, trial.typed) for trial in family])

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from dqn.errors import UserError
 from dqn.runs.episodes_table import REQUIRED, read_episodes
 from dqn.runs.files import damaged
-from dqn.runs.folder import SUMMARY, Run
+from dqn.runs.folder import ESTIMATED, SUMMARY, Run
 
 CURVE_POINTS = 60
 LARGEST = 1e100  # Beyond it, the square of a score could overflow.
@@ -55,6 +55,7 @@ class Terms(NamedTuple):
     steps: int
     minutes: float = math.inf
     stop: str = ""  # What else could end the run, in words.
+    is_estimate: bool = False  # The scores come from logs, and not from games.
 
     @property
     def budget(self) -> str:
@@ -62,6 +63,8 @@ class Terms(NamedTuple):
         return " or ".join(filter(None, [f"{self.steps:,} steps", minutes, self.stop]))
 
     def __str__(self) -> str:
+        if self.is_estimate:
+            return f"estimates from logs, {self.budget}"
         return f"Atari, {self.protocol}, {self.budget}" if self.protocol else self.budget
 
 
@@ -152,16 +155,16 @@ def _has_passed_budget(summary: Summary, config: dict[str, Any]) -> bool:
 
 
 def _terms(summary: Summary, config: dict[str, Any]) -> Terms:
-    protocol = summary.protocol or ""
+    protocol, is_estimate = summary.protocol or "", summary.env.endswith(ESTIMATED)
     if protocol == "custom" and isinstance(rules := config.get("protocol"), dict):
         protocol = ", ".join(sorted(f"protocol.{key}={value}" for key, value in rules.items()))
     if summary.status == "finished" and _has_passed_budget(summary, config):
-        return Terms(protocol, summary.steps)
+        return Terms(protocol, summary.steps, is_estimate=is_estimate)
     # The seeds that never reached a target stay with those that did. Apart, each group would be biased.
     stop = "" if (target := config.get("stop_at_score")) is None else f"a score of {target}"
     if summary.stop_reason == "callback" or (summary.stop_reason == "score" and not stop):
         stop = f"a {summary.stop_reason}"
-    return Terms(protocol, summary.budget_steps, summary.budget_minutes or math.inf, stop)
+    return Terms(protocol, summary.budget_steps, summary.budget_minutes or math.inf, stop, is_estimate)
 
 
 def _training_curves(games: dict[str, np.ndarray], summary: Summary) -> dict[str, np.ndarray]:

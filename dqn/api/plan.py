@@ -1,10 +1,11 @@
 """Tells the trainer what a config asks for: its budget, cadences, measurements and pictures."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import gymnasium as gym
@@ -18,17 +19,22 @@ from dqn.building.builder import MachineShare
 from dqn.config.experiment import Experiment
 from dqn.config.overrides import from_keywords
 from dqn.envs.environments import Environments
+from dqn.evaluation.estimate import estimate
 from dqn.evaluation.scoring import Scoring, score
+from dqn.logs.logged_play import LoggedPlay
 from dqn.models import model_file
 from dqn.models.policy import Policy
+from dqn.networks.q_network import QNetwork
 from dqn.runs.files import write_atomically
-from dqn.runs.folder import Run
+from dqn.runs.folder import ESTIMATED, Run
 from dqn.runtime.device import choose_precision
 from dqn.runtime.programs import command_line, program
 from dqn.training.diagnostics import Diagnostics
 from dqn.training.plan import Plan, Result, StopReason
 from dqn.training.progress import Callback
 from dqn.user_code import named_code
+
+UPDATES_PER_EVALUATION = 5_000  # from logs, where no games of training foretell what one costs
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Call:
 def make_plan(
     experiment: Experiment,
     run: Run,
-    envs: Environments,
+    envs: Environments | LoggedPlay,
     agent: Agent,
     share: MachineShare,
     chosen: dict[str, Any],
@@ -58,6 +64,8 @@ def make_plan(
     scoring = Scoring(**eval_settings(experiment), seed=experiment.seed, info=experiment.log.info)
 
     def evaluate(model: Model, steps: int, fresh: bool, should_stop: Callable[[], bool]) -> Result | None:
+        if isinstance(envs, LoggedPlay) and envs.held_out:
+            return estimate(cast(QNetwork, model), envs.held_out, gamma, steps)
         settings = scoring.model_copy(update={"fresh": fresh})
         with torch.random.fork_rng(devices=[]):  # in case a user's environment draws from it
             return score(experiment, envs.spaces, model.values(), steps, settings, threads, should_stop)
@@ -70,7 +78,8 @@ def make_plan(
     }
     versions = provenance.versions()
     facts = {
-        "env": experiment.env_name,
+        "env": experiment.env_name + ("" if experiment.has_env else ESTIMATED),
+        "logs": envs.facts if isinstance(envs, LoggedPlay) else None,
         "agent": config["agent"]["name"],
         "protocol": experiment.protocol and experiment.protocol.name,
         "seed": experiment.seed,
@@ -82,6 +91,9 @@ def make_plan(
         "versions": versions,
     }
     gamma, period = config["agent"]["gamma"], experiment.eval.every_steps
+    period = "auto" if isinstance(period, int) and period > experiment.steps else period
+    if experiment.data and period == "auto":
+        period = math.ceil(UPDATES_PER_EVALUATION * config["agent"]["update_every_steps"])
     return Plan(
         steps=experiment.steps,
         minutes=experiment.minutes,
@@ -94,10 +106,10 @@ def make_plan(
         verbose=experiment.verbose,
         save_every_seconds=experiment.checkpoint.every_seconds,
         diagnostics=Diagnostics(
-            agent.model, gamma, envs.spaces.num_actions, _error_against_optimum(envs, agent, gamma)
+            agent, gamma, envs.spaces.num_actions, _error_against_optimum(envs, agent, gamma)
         ),
         pictures=_pictures(experiment, run, envs, agent),
-        eval_every_steps="auto" if isinstance(period, int) and period > experiment.steps else period,
+        eval_every_steps=period,
         eval_settings=eval_settings(experiment),
         evaluate=evaluate,
         load_policy=partial(
@@ -145,8 +157,10 @@ def _all_states(count: int) -> np.ndarray:
     return np.arange(count, dtype=np.float32)[:, None]
 
 
-def _error_against_optimum(envs: Environments, agent: Agent, gamma: float) -> Callable[[], dict[str, float]]:
-    dynamics = envs.dynamics()
+def _error_against_optimum(
+    envs: Environments | LoggedPlay, agent: Agent, gamma: float
+) -> Callable[[], dict[str, float]]:
+    dynamics = envs.dynamics() if isinstance(envs, Environments) else None
     if dynamics is None or (optimal := optimal_values(dynamics, gamma)) is None:
         return dict
     reached = dynamics.reachable()
@@ -159,9 +173,11 @@ def _error_against_optimum(envs: Environments, agent: Agent, gamma: float) -> Ca
 
 
 def _pictures(
-    experiment: Experiment, run: Run, envs: Environments, agent: Agent
+    experiment: Experiment, run: Run, envs: Environments | LoggedPlay, agent: Agent
 ) -> Sequence[tuple[str, Callable[[], bytes | None]]]:
     def values() -> bytes | None:
+        if isinstance(envs, LoggedPlay):
+            return None
         dynamics = envs.dynamics()
         picture = dynamics and envs.draw_values(agent.model.values()(_all_states(dynamics.shape[0])))
         if picture is None:
@@ -171,7 +187,7 @@ def _pictures(
         return png
 
     def game() -> bytes | None:
-        if not (experiment.eval.episodes and experiment.log.clip_steps):
+        if not (experiment.has_env and experiment.eval.episodes and experiment.log.clip_steps):
             return None
         from dqn.evaluation.film import Film, clip  # here, since FFmpeg is slow to load
 

@@ -15,11 +15,13 @@ from dqn.agents.classic.agent import ClassicAgent
 from dqn.building.agents import build_neural_agent
 from dqn.building.memory import check_memory
 from dqn.config.classic import ClassicModel
+from dqn.config.environment import Task
 from dqn.config.experiment import Experiment
 from dqn.config.network import Model
 from dqn.envs.environments import Environments
 from dqn.fast import lanes
 from dqn.fast.layers import swap_kernels
+from dqn.logs.logged_play import LoggedPlay
 from dqn.runtime.device import choose_device, repeatable
 from dqn.runtime.gpu_check import usable_gpus
 from dqn.runtime.limits import available_cores
@@ -52,7 +54,7 @@ class MachineShare:
 @contextmanager
 def built(
     experiment: Experiment, share: MachineShare, spaces: Spaces | None = None
-) -> Iterator[tuple[Environments, Agent]]:
+) -> Iterator[tuple[Environments | LoggedPlay, Agent]]:
     """The environments and the agent of a config, with the threads set up for them.
 
     A run that continues gives the `spaces` that it was started with.
@@ -61,14 +63,14 @@ def built(
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng(devices=[]))
         env_rng, agent_rng = np.random.default_rng(experiment.seed).spawn(2)
-        if experiment.protocol:  # emulators start slowly, so a single one shows whether the run fits at all
-            with closing(experiment.make_envs(1, np.random.default_rng(0), 1, spaces)) as probe:
-                update_bytes = check_memory(experiment, probe, device, share.memory_bytes)
-        envs = stack.enter_context(
-            closing(experiment.make_envs(experiment.num_envs, env_rng, threads, spaces))
-        )
-        if not experiment.protocol:
-            update_bytes = check_memory(experiment, envs, device, share.memory_bytes)
+        envs: Environments | LoggedPlay
+        if experiment.data:
+            envs = logged_play(experiment, experiment.num_envs)
+            update_bytes = check_memory(
+                experiment, envs.spaces, envs.sample(), device, share.memory_bytes, envs.rows
+            )
+        else:
+            envs, update_bytes = _environments(experiment, share, spaces, env_rng, stack)
         # PyTorch's compiler wants a single thread.
         one_lane = update_bytes < SMALL_UPDATE_BYTES or experiment.accelerate != "none"
         stack.enter_context(computing(1 if one_lane else threads, device, experiment.fast))
@@ -76,9 +78,38 @@ def built(
         yield envs, build_agent(experiment, envs, device, agent_rng)
 
 
+def logged_play(task: Task, num_envs: int = 1) -> LoggedPlay:
+    """Without an environment to score the policy, some games are held out for that."""
+    return LoggedPlay(str(task.data), task.read_log(), num_envs, task.wrappers.clip_reward, not task.has_env)
+
+
+def _environments(
+    experiment: Experiment,
+    share: MachineShare,
+    spaces: Spaces | None,
+    rng: np.random.Generator,
+    stack: ExitStack,
+) -> tuple[Environments, int]:
+    """Also returns the bytes that an update works on, since it checks that the run fits in memory."""
+
+    def checked(envs: Environments) -> int:
+        first = envs.view.observation[:1]
+        return check_memory(experiment, envs.spaces, first, share.device(experiment), share.memory_bytes)
+
+    if experiment.protocol:  # emulators start slowly, so a single one shows whether the run fits at all
+        with closing(experiment.make_envs(1, np.random.default_rng(0), 1, spaces)) as probe:
+            update_bytes = checked(probe)
+    envs = stack.enter_context(
+        closing(experiment.make_envs(experiment.num_envs, rng, share.threads(experiment), spaces))
+    )
+    return envs, update_bytes if experiment.protocol else checked(envs)
+
+
 def build_agent(
-    experiment: Experiment, envs: Environments, device: torch.device, rng: np.random.Generator
+    experiment: Experiment, envs: Environments | LoggedPlay, device: torch.device, rng: np.random.Generator
 ) -> Agent:
+    if isinstance(envs, LoggedPlay):
+        return build_neural_agent(experiment, envs.spaces, device, rng, envs)
     if experiment.is_neural:
         return build_neural_agent(experiment, envs.spaces, device, rng)
     settings: Any = experiment.agent

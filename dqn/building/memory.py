@@ -10,7 +10,6 @@ import zstandard
 from dqn.config.agent import ReplayAgent, RolloutAgent
 from dqn.config.classic import LeastSquares, QLearning
 from dqn.config.experiment import Experiment
-from dqn.envs.environments import Environments
 from dqn.errors import UserError
 from dqn.networks.q_network import QNetwork
 from dqn.replay.buffer import replay_bytes
@@ -22,17 +21,22 @@ ATARI_COMPRESSED_SHARE = 0.155  # above that of the busiest games
 BYTES_PER_EMULATOR = 2_000_000
 
 
-def check_memory(experiment: Experiment, envs: Environments, device: torch.device, most_bytes: float) -> int:
-    """Returns the bytes that an update works on in main memory. `envs` may be a single one, to measure by."""
-    spaces, first = envs.spaces, envs.view.observation[:1]
+def check_memory(
+    experiment: Experiment,
+    spaces: Spaces,
+    first: np.ndarray,
+    device: torch.device,
+    most_bytes: float,
+    logged_rows: int = 0,
+) -> int:
+    """Returns the bytes that an update works on in main memory. `first` is one observation, to measure by."""
     agent: Any = experiment.agent
     needs = {"num_envs": experiment.num_envs * BYTES_PER_EMULATOR if experiment.protocol else 0}
     if isinstance(agent, ReplayAgent):
-        needs["agent.replay.capacity"] = replay_bytes(
-            spaces,
-            agent.replay.capacity,
-            _compressed_share(experiment, spaces, first),
+        key, rows = (
+            ("env.data", logged_rows) if logged_rows else ("agent.replay.capacity", agent.replay.capacity)
         )
+        needs[key] = replay_bytes(spaces, rows, _compressed_share(experiment, spaces, first))
     elif isinstance(agent, RolloutAgent | QLearning):
         needs["agent.horizon"] = 3 * agent.horizon * experiment.num_envs * first.nbytes
     elif isinstance(agent, LeastSquares):
@@ -42,6 +46,9 @@ def check_memory(experiment: Experiment, envs: Environments, device: torch.devic
         network = experiment.model.make_network(spaces)
         copies = COPIES_OF_WEIGHTS + 2 * bool(agent.average_updates)
         needs["network.hidden"] = copies * sum(weight.nbytes for weight in network.parameters())
+        if network.memory:
+            stride = agent.replay.sequence.layout(agent.batch_size).stride
+            needs["agent.replay.capacity"] += 4 * network.memory.width * agent.replay.capacity // stride
         needs["agent.batch_size"] = agent.batch_size * _bytes_per_sample(network)
 
     if (total := sum(needs.values())) > (available := min(available_memory(), most_bytes)):
@@ -49,7 +56,8 @@ def check_memory(experiment: Experiment, envs: Environments, device: torch.devic
         key = max(needs, key=needs.__getitem__)
         raise UserError(
             f"{key}: this run may need {total / 1e9:.1f} GB of memory, {needs[key] / 1e9:.1f} GB of it for "
-            f"that key, but this process can have only {available / 1e9:.1f} GB more. Lower {key}{others}."
+            f"that key, but this process can have only {available / 1e9:.1f} GB more. "
+            f"{'Shorten' if key == 'env.data' else 'Lower'} {key}{others}."
         )
     return needs.get("network.hidden", 0) + needs.get("agent.batch_size", 0)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dqn.errors import UserError
 from dqn.runs.digits import readable
-from dqn.runs.folder import Run, find_runs
+from dqn.runs.folder import ESTIMATED, Run, find_runs
 
 if TYPE_CHECKING:
     from dqn.sweeps.dry_run import Estimate
@@ -61,7 +61,7 @@ def _status_cells(run: Run) -> list[str]:
     return [
         summary["status"],
         f"{summary['steps']:,}/{summary['budget_steps']:,}",
-        "" if score is None else readable(score),
+        "" if score is None else readable(score) + ESTIMATED * summary["env"].endswith(ESTIMATED),
         "" if left is None else _duration(left),
         summary.get("error") or "",
     ]

@@ -74,7 +74,7 @@ def _resume(options: argparse.Namespace) -> None:
 
 
 def _playing(options: argparse.Namespace, *others: str) -> dict[str, Any]:
-    """The options that `evaluate`, `video` and `play` share, and some others."""
+    """The options that the commands that play share, and some others."""
     return {
         key: getattr(options, key) for key in ("best", "overrides", "seed", "epsilon", "trust_code", *others)
     }
@@ -83,19 +83,27 @@ def _playing(options: argparse.Namespace, *others: str) -> dict[str, Any]:
 def _evaluate(options: argparse.Namespace) -> None:
     from dqn.training.console import describe
 
-    result = dqn.evaluate(options.run, **_playing(options, "episodes", "device"))
+    result = dqn.evaluate(options.run, **_playing(options, "search", "episodes", "device"))
     print(json.dumps(result) if options.json else describe(result))
 
 
 def _video(options: argparse.Namespace) -> None:
-    result = dqn.video(options.run, options.output, **_playing(options, "q_values", "max_steps", "force"))
+    result = dqn.video(
+        options.run, options.output, **_playing(options, "search", "q_values", "max_steps", "force")
+    )
     outcome = "" if result["score"] is None else f", with {_outcome(result)}"
     print(f"Wrote {options.output}: {result['frames']:,} frames{outcome}.")
 
 
 def _play(options: argparse.Namespace) -> None:
-    for game in dqn.play(options.run, **_playing(options, "q_values", "episodes")):
+    for game in dqn.play(options.run, **_playing(options, "search", "q_values", "episodes")):
         print(f"A game of {game['frames']:,} steps, with {_outcome(game)}.")
+
+
+def _collect(options: argparse.Namespace) -> None:
+    result = dqn.collect(options.run, options.output, options.steps, **_playing(options, "force"))
+    games = f", in which {result['episodes']:,} games ended with a mean score of {readable(result['mean'])}"
+    print(f"Wrote {options.output}: {result['steps']:,} steps{games if result['episodes'] else ''}.")
 
 
 def _outcome(game: dict[str, Any]) -> str:
@@ -136,28 +144,34 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = add("evaluate", _evaluate, "Score a saved agent on whole games.")
     video = add("video", _video, "Record one game as MP4 or GIF.")
     play = add("play", _play, "Watch a saved agent play in a window.")
+    collect = add("collect", _collect, "Log a saved agent's play, to learn from with env.data.")
     export = add("export", _export, "Write the Q-network as ONNX.")
     report = add("report", _report, "Make tables and plots of every run under a folder.")
     for subparser, example in ((video, "game.mp4"), (export, "policy.onnx"), (report, "report")):
         subparser.add_argument("-o", "--output", type=Path, default=example, help="(default: %(default)s)")
-    for subparser in (resume, evaluate, video, play, export):
+    for subparser in (resume, evaluate, video, play, collect, export):
         subparser.add_argument("run", metavar="RUN", help="a run folder")
         subparser.add_argument(
             "--trust-code", action="store_true", help="import the code that its config names"
         )
     for subparser in (train, resume):
         subparser.add_argument("overrides", nargs="*", metavar="key=value")
-    for subparser in (evaluate, video, play, export):
+    for subparser in (evaluate, video, play, collect, export):
         subparser.add_argument("--best", action="store_true", help="the best policy, instead of the latest")
-    for subparser in (evaluate, video, play):
+    for subparser in (evaluate, video, play, collect):
         subparser.add_argument(
             "overrides", nargs="*", metavar="key=value", help="a variant: env.*, protocol, eval.max_steps"
         )
         subparser.add_argument("--epsilon", type=float, help="share of random actions (default: the run's)")
+    for subparser in (evaluate, video, play):
+        subparser.add_argument(
+            "--search", type=int, default=0, metavar="N", help="look ahead, with N simulations a move"
+        )
     for subparser in (video, play):
         subparser.add_argument("--q-values", action="store_true", help="show them beside the game")
+    for subparser in (video, play, collect):
         subparser.add_argument("--seed", type=int, default=0, metavar="S")
-    for subparser in (video, export):
+    for subparser in (video, collect, export):
         subparser.add_argument("--force", action="store_true", help="replace the output if it exists")
 
     train.add_argument("-m", "--multirun", action="store_true", help="run every combination of the values")
@@ -174,6 +188,14 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--device", default="auto")
     evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
 
+    collect.add_argument("--steps", required=True, metavar="N", help="such as 100k")
+    collect.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="a .csv, a .parquet, or a folder for a Minari dataset",
+    )
     play.add_argument("--episodes", type=int, default=1, metavar="N", help="games to play (default: 1)")
     report.add_argument(
         "--label",

@@ -9,8 +9,10 @@ from pydantic import Field, model_validator
 from dqn.agents import backups, optimizers, replay_agent, rollout_agent
 from dqn.config.exploring import Incremental
 from dqn.config.section import (
+    MAX_STEPS,
     Count,
     Custom,
+    NonNegative,
     Number,
     Part,
     Period,
@@ -20,14 +22,23 @@ from dqn.config.section import (
     Steps,
     one_of,
 )
-from dqn.replay import samplers
+from dqn.replay import samplers, sequences
 from dqn.schedule import Schedule
+
+DEFAULT_SEQUENCES = 8
 
 
 class Adam(Part):
     builds = partial(torch.optim.Adam, fused=True)
     kind: Literal["adam"]
     eps: Positive
+
+
+class AdamW(Part):
+    builds = partial(torch.optim.AdamW, fused=True)
+    kind: Literal["adamw"]
+    eps: Positive
+    weight_decay: NonNegative
 
 
 class RAdam(Part):
@@ -76,7 +87,7 @@ class Prioritized(Part):
     beta_steps: Period
 
 
-OptimizerChoice = one_of(Adam, RAdam, RMSprop, Custom)
+OptimizerChoice = one_of(Adam, AdamW, RAdam, RMSprop, Custom)
 BackupChoice = one_of(Max, Double, Munchausen, Custom)
 SamplerChoice = one_of(Uniform, Prioritized, Custom)
 
@@ -86,19 +97,47 @@ class TargetSync(Section):
     tau: Annotated[Share, Field(gt=0)] = 1.0  # 1 copies the online network; less is Polyak averaging
 
 
+class Resets(Section):
+    every_steps: Period | None = None  # null makes none
+    until_step: Period = MAX_STEPS  # none comes after this
+    keep: Share = 0.5  # of the torso's weights
+
+
+class LatentPrediction(Section):
+    weight: NonNegative = 0.0  # 0 leaves the loss out
+    steps: Annotated[Count, Field(ge=1, le=32)] = 5
+
+
+class Sequence(Section):
+    """What a network with memory learns from. By default, a batch is eight sequences."""
+
+    steps: Annotated[Count, Field(ge=1, le=1000)] | None = None
+    burn_in_steps: Annotated[Count, Field(ge=0, le=1000)] | None = None  # null is a quarter of `steps`
+    every_steps: Annotated[Count, Field(ge=1, le=1000)] | None = None  # null is `steps`: they do not overlap
+    max_share: Share = 0.9  # of the largest error in a priority. The rest is the mean error
+
+    def layout(self, batch_size: int) -> sequences.Layout:
+        length = self.steps or -(-batch_size // DEFAULT_SEQUENCES)
+        burn_in = length // 4 if self.burn_in_steps is None else self.burn_in_steps
+        return sequences.Layout(burn_in, length, self.every_steps or length, self.max_share)
+
+
 class Replay(Section):
     capacity: Annotated[Count, Field(ge=1, le=100_000_000)]
     n_step: Annotated[Count, Field(ge=1, le=1000)]
     n_step_end: Period | None = None  # a smaller n, to which it falls over `n_step_decay_steps`
     n_step_decay_steps: Period = 250_000
+    n_step_geometric: bool = False  # true makes it fall by the same factor at each step
     cut_at_random: bool = False  # true ends an n-step sum before a random action
     draw_ahead: bool = True  # each batch is drawn one update early, so that it can be read meanwhile
     sampler: SamplerChoice  # type: ignore[valid-type]
+    sequence: Sequence = Sequence()
 
     @property
     def n_schedule(self) -> Schedule:
+        end = min(self.n_step_end or self.n_step, self.n_step)
         return Schedule(
-            self.n_step, min(self.n_step_end or self.n_step, self.n_step), self.n_step_decay_steps
+            self.n_step, end, self.n_step_decay_steps, "geometric" if self.n_step_geometric else "linear"
         )
 
 
@@ -108,6 +147,10 @@ class NeuralAgent(Incremental):
     average_updates: Period | None = None  # with a value N, it acts with the weights averaged over N updates
     shift_share: Share = 0.0  # of batches, whose pictures are moved at random
     shift_pixels: Annotated[Count, Field(ge=1, le=64)] = 4
+    shift_each: bool = False  # true moves each observation, and each next one, by its own offset
+    shift_intensity: Annotated[Number, Field(ge=0, le=0.5)] = 0.0  # and varies its brightness by this share
+    resets: Resets = Resets()
+    cql_alpha: NonNegative = 0.0  # the weight of CQL's term
     return_span: Positive | None = None  # the network learns returns rescaled to a range this wide
     objective: Custom | None = None  # these four are slots for classes of the user's
     augmentation: Custom | None = None
@@ -126,6 +169,9 @@ class ReplayAgent(NeuralAgent):
     update_every_steps: Annotated[Number, Field(ge=1 / 64)]
     target: TargetSync
     replay: Replay
+    gamma_start: Share | None = None  # a γ to begin with, which moves to `gamma` over `gamma_steps`
+    gamma_steps: Period = 10_000
+    latent_prediction: LatentPrediction = LatentPrediction()
 
     @model_validator(mode="after")
     def _replay_is_large_enough(self) -> "ReplayAgent":
@@ -137,17 +183,20 @@ class ReplayAgent(NeuralAgent):
                 )
         return self
 
-    def sampling(self, num_envs: int) -> replay_agent.Sampling:
+    def sampling(self, least_warmup_steps: int, future_steps: int) -> replay_agent.Sampling:
         replay = self.replay
         return replay_agent.Sampling(
             self.batch_size,
-            max(self.warmup_steps, replay.n_step * num_envs),
+            max(self.warmup_steps, least_warmup_steps),
             self.warmup_max_steps,
             self.update_every_steps,
             replay.n_schedule,
-            Schedule.constant(self.gamma),
+            Schedule.constant(self.gamma)
+            if self.gamma_start is None
+            else Schedule(self.gamma_start, self.gamma, self.gamma_steps, "horizon"),
             replay.cut_at_random,
             replay.draw_ahead,
+            future_steps,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Set
 
+from dqn.config.agent import Sequence
 from dqn.config.experiment import Experiment
 from dqn.config.schema import known_keys
 from dqn.errors import UserError
@@ -26,25 +27,58 @@ def _refuse(idle: Iterable[Idle], experiment: Experiment, user_keys: Set[str]) -
     config = experiment.as_dict()
     values, fields = flatten(config), known_keys(Experiment, config)
     for key, reason in idle:
-        if key in user_keys and key in fields and values.get(key) != fields[key].default:
+        if key in user_keys and key in fields and values.get(key) not in (fields[key].default, []):
             raise UserError(f"{key}={values.get(key)}: it would have no effect, since {reason}.")
 
 
 def _idle_by_other_keys(experiment: Experiment) -> Iterator[Idle]:
     agent = flatten(experiment.as_dict()["agent"])
+    if experiment.data:
+        for key in agent:
+            if key.startswith(("epsilon.", "warmup_", "temperature", "replay.capacity", "replay.cut_at")):
+                yield f"agent.{key}", "this run plays no games, and its replay holds all of env.data"
+    else:
+        for key in ("env.categories", "env.ignore"):
+            yield key, "there is no table. Set env.data too"
+    if not experiment.has_env:
+        for key in (
+            "eval.epsilon",
+            "eval.max_steps",
+            "wrappers.action_bins",
+            "wrappers.observation",
+            "log.info",
+        ):
+            yield key, "there is no environment. Set env.id too"
     if not agent.get("lr_decay_steps"):
         yield "agent.lr_least_share", "the rate does not fall. Set agent.lr_decay_steps too"
     if not agent.get("shift_share"):
-        yield "agent.shift_pixels", "no batch is shifted. Set agent.shift_share too"
+        for key in ("pixels", "each", "intensity"):
+            yield f"agent.shift_{key}", "no batch is shifted. Set agent.shift_share too"
+    if not agent.get("shift_each"):
+        yield "agent.shift_intensity", "only pictures that move alone vary. Set agent.shift_each too"
+    if agent.get("gamma_start") is None:
+        yield "agent.gamma_steps", "γ does not move. Set agent.gamma_start too"
+    if not agent.get("resets.every_steps"):
+        for key in ("until_step", "keep"):
+            yield f"agent.resets.{key}", "nothing is reset. Set agent.resets.every_steps too"
+    if not agent.get("latent_prediction.weight"):
+        yield "agent.latent_prediction.steps", "nothing is predicted. Set agent.latent_prediction.weight too"
+    if experiment.network and experiment.network.memory == "none":
+        for key in (
+            "network.memory_units",
+            *(f"agent.replay.sequence.{key}" for key in Sequence.model_fields),
+        ):
+            yield key, "the network has no memory. Set network.memory too"
     if n_step := agent.get("replay.n_step"):
         n_step_end = agent.get("replay.n_step_end") or n_step
         if n_step_end > n_step:
             yield "agent.replay.n_step_end", f"n only falls, from agent.replay.n_step={n_step}. Raise that"
         if n_step_end >= n_step:
-            yield (
-                "agent.replay.n_step_decay_steps",
-                f"n stays at {n_step}. Set a lower agent.replay.n_step_end",
-            )
+            for key in ("decay_steps", "geometric"):
+                yield (
+                    f"agent.replay.n_step_{key}",
+                    f"n stays at {n_step}. Set a lower agent.replay.n_step_end",
+                )
         if n_step == 1:
             yield "agent.replay.cut_at_random", "a one-step return is never cut. Raise agent.replay.n_step"
     if agent.get("horizon") == 1 and agent.get("trace_decay"):

@@ -1,9 +1,11 @@
 """The `env`, `protocol` and `wrappers` sections, and the environments that they describe."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self, cast
 
 import gymnasium as gym
 import numpy as np
@@ -24,6 +26,8 @@ from dqn.envs.own import TETRIS
 from dqn.envs.placement import place
 from dqn.envs.wrappers import Adapter, OwnScore, Scoreboard, Stack, Wrapper, wrap
 from dqn.errors import UserError, suggest
+from dqn.logs.log import Log
+from dqn.logs.reading import read_log
 from dqn.spaces import Spaces
 
 Side = Annotated[Count, Field(ge=8, le=210)]
@@ -33,7 +37,20 @@ PROTOCOLS = {"sticky": (0.25, 0, False, 108_000), "noop": (0.0, 30, True, 108_00
 ATARI_WRAPPERS = ("frame_skip", "max_pool", "grey", "resize", "ram")
 
 
-class AtariGame(Section):
+class Logs(Section):
+    """With `data`, the agent learns from logged play alone, and the environment only scores it."""
+
+    data: Annotated[str, Field(min_length=1)] | None = None
+    categories: list[str] = Field(default_factory=list)  # a table's columns of numbers that are only names
+    ignore: list[str] = Field(default_factory=list)  # its columns that are no part of the observation
+
+    @field_validator("categories", "ignore", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+
+class AtariGame(Logs):
     kind: Literal["atari"]
     game: str
 
@@ -45,12 +62,20 @@ class AtariGame(Section):
         return game
 
 
-class GymEnv(NamingCode):
+class GymEnv(NamingCode, Logs):
     kind: Literal["gym"]
-    id: str
+    id: str | None
     kwargs: dict[str, Any] = Field(default_factory=dict)
 
     _function: Callable[..., gym.Env] | None = None
+
+    @model_validator(mode="after")
+    def _has_something_to_learn_from(self) -> "GymEnv":
+        if not (self.id or self.data):
+            raise ValueError("env.id: it needs a value, unless env.data names logged play. Add env.id=...")
+        if self.kwargs and not self.id:
+            raise ValueError("env.kwargs: they are for an environment, and there is none. Add env.id=...")
+        return self
 
     @cached_property
     def studied(self) -> list[Habits]:
@@ -58,6 +83,10 @@ class GymEnv(NamingCode):
         return []
 
     def maker(self) -> GymMaker:
+        if not self.id:
+            raise UserError(
+                f"This agent learned from {self.data}, and has no environment to play. Add env.id=..."
+            )
         return GymMaker(
             self.id, self.kwargs, self._untrusted_file, self._function or registered_function(self.id)
         )
@@ -140,7 +169,24 @@ class Task(Section):
     @property
     def env_name(self) -> str:
         env: AtariGame | GymEnv = self.env
-        return env.game if isinstance(env, AtariGame) else env.id
+        return env.game if isinstance(env, AtariGame) else env.id or PurePath(str(env.data)).name
+
+    @property
+    def data(self) -> str | None:
+        env: Logs = self.env
+        return env.data
+
+    @property
+    def has_env(self) -> bool:
+        env: AtariGame | GymEnv = self.env
+        return isinstance(env, AtariGame) or bool(env.id)
+
+    def read_log(self) -> Log:
+        env, wanted = cast(Logs, self.env), None
+        if self.has_env:
+            with closing(self.make_envs(1, np.random.default_rng(0), 1)) as probe:
+                wanted = probe.spaces
+        return read_log(str(env.data), wanted, self.wrappers.stack, env.categories, env.ignore)
 
     def with_function(self, make_env: Callable[..., gym.Env]) -> Self:
         """A copy whose environments that function makes. The wrappers still apply, and the id stays."""
@@ -149,7 +195,7 @@ class Task(Section):
             raise UserError(
                 f"env: this run is on the Atari game {env.game}, not a function's. Leave env out."
             )
-        env = env.model_copy()
+        env = env.model_copy(update={"id": env.id or "function"})
         env._function = make_env
         vars(env).pop("studied", None)
         return self.model_copy(update={"env": env})
@@ -179,7 +225,7 @@ class Task(Section):
         wrappers = self.wrappers
         backend: Backend
         if self.protocol and wrappers.stack and not (wrappers.custom or wrappers.ram):
-            settings = self._atari_settings(spaces)
+            settings = self.atari_settings(spaces)
             backend = NativeAtari(settings, wrappers.stack, num_envs, threads, spaces, wrappers.observation)
         else:
             make = BatchMaker(
@@ -209,10 +255,10 @@ class Task(Section):
     def _maker(self, spaces: Spaces | None) -> Callable[..., gym.Env]:
         env: AtariGame | GymEnv = self.env
         return (
-            env.maker() if isinstance(env, GymEnv) else partial(gymnasium_atari, self._atari_settings(spaces))
+            env.maker() if isinstance(env, GymEnv) else partial(gymnasium_atari, self.atari_settings(spaces))
         )
 
-    def _atari_settings(self, spaces: Spaces | None) -> AtariSettings:
+    def atari_settings(self, spaces: Spaces | None) -> AtariSettings:
         assert self.protocol
         wrappers = self.wrappers.model_dump(include=set(ATARI_WRAPPERS))
         if (

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from dqn.config.agent import BackupChoice, NeuralAgent, OptimizerChoice, ReplayAgent, RolloutAgent
+from dqn.config.agent import BackupChoice, Double, NeuralAgent, OptimizerChoice, ReplayAgent, RolloutAgent
 from dqn.config.classic import CLASSIC_AGENTS
 from dqn.config.environment import Task
 from dqn.config.network import HeadChoice, Model, Network, Scalar
@@ -105,6 +105,12 @@ class Experiment(Task):
     @model_validator(mode="after")
     def _parts_fit_together(self) -> "Experiment":
         agent: Any = self.agent
+        if self.data and not isinstance(agent, ReplayAgent):
+            raise ValueError(f"env.data: agent={agent.name} has no replay to hold logs. Use agent=cql.")
+        if self.data and self.network and self.network.memory != "none":
+            raise ValueError(
+                "network.memory: logs hold no state for it to start from. Use wrappers.stack instead."
+            )
         if not self.is_neural:
             given = [key for key in (*NEURAL_SECTIONS, "backup") if getattr(self, key)]
             given += [
@@ -119,6 +125,12 @@ class Experiment(Task):
                 raise ValueError("backup: a replay agent needs one. Use backup=max.")
             if self.num_envs > agent.replay.capacity:
                 raise ValueError(f"agent.replay.capacity must hold a step of all num_envs={self.num_envs}.")
+            self._check_replay_parts(agent)
+        elif self.network and (self.network.memory != "none" or self.network.bcq_threshold):
+            key = "bcq_threshold" if self.network.bcq_threshold else "memory"
+            raise ValueError(
+                f"network.{key}: it needs replay, which agent={agent.name} lacks. Use another agent."
+            )
         elif self.backup is not None:
             raise ValueError(
                 f"backup: agent={agent.name} learns from λ-returns and reads no backup. Leave it out."
@@ -131,6 +143,27 @@ class Experiment(Task):
                 f"({agent.horizon} x {self.num_envs}). Lower the first or raise one of the others."
             )
         return self
+
+    def _check_replay_parts(self, agent: ReplayAgent) -> None:
+        assert self.network
+        if self.network.bcq_threshold and not isinstance(self.backup, Double):
+            raise ValueError(
+                "network.bcq_threshold: only backup=double keeps a target to the logged actions. Use it."
+            )
+        if agent.latent_prediction.weight and self.network.memory != "none":
+            raise ValueError("agent.latent_prediction: it does not work with network.memory. Leave one out.")
+        if self.network.memory != "none":
+            layout = agent.replay.sequence.layout(agent.batch_size)
+            if layout.length > agent.batch_size:
+                raise ValueError(
+                    f"agent.batch_size ({agent.batch_size}) counts steps, and must hold a sequence of "
+                    f"agent.replay.sequence.steps ({layout.length}). Raise the first or lower the second."
+                )
+            if layout.stride > layout.length:
+                raise ValueError(
+                    f"agent.replay.sequence.every_steps ({layout.stride}) would skip steps between sequences of "
+                    f"{layout.length}. Lower it."
+                )
 
     @property
     def is_neural(self) -> bool:

@@ -10,6 +10,7 @@ from dqn.networks import heads, torsos
 from dqn.networks.encoders import Branches, Encoder
 from dqn.networks.inputs import InputKind
 from dqn.networks.layers import Activation, Norm
+from dqn.networks.memory import MemoryKind
 from dqn.networks.q_network import QNetwork
 from dqn.spaces import Spaces
 
@@ -47,6 +48,13 @@ class Scalar(Part):
     builds = heads.Scalar
     kind: Literal["scalar"]
     huber_delta: Positive | None
+
+
+class Rescaled(Part):
+    builds = heads.Rescaled
+    kind: Literal["rescaled"]
+    huber_delta: Positive | None
+    eps: NonNegative
 
 
 class Categorical(Part):
@@ -101,7 +109,7 @@ class ImplicitQuantile(Part):
 
 
 TorsoChoice = one_of(Auto, MLP, CNN, Impala, Custom)
-HeadChoice = one_of(Scalar, Categorical, Histogram, Quantile, ImplicitQuantile, Custom)
+HeadChoice = one_of(Scalar, Rescaled, Categorical, Histogram, Quantile, ImplicitQuantile, Custom)
 
 
 class Network(Section):
@@ -113,6 +121,11 @@ class Network(Section):
     init: Literal["uniform", "he"]
     input: InputKind = "scaled"
     activation: Activation = "relu"
+    memory: MemoryKind = "none"
+    memory_units: Width | None = None  # null is as many as `hidden`
+    bcq_threshold: Annotated[Number, Field(gt=0, le=1)] | None = (
+        None  # the least chance, against the likeliest
+    )
 
     @model_validator(mode="after")
     def _norm_is_read(self) -> "Network":
@@ -159,6 +172,9 @@ class Model(Section):
             settings.noisy,
             layer_norm,
             settings.activation,
+            settings.memory,
+            settings.memory_units,
+            settings.bcq_threshold,
         )
         if settings.init == "he":
             network.initialise_he()

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import count
 from typing import Any
 
 import gymnasium as gym
@@ -19,6 +20,7 @@ DEFAULT_ACTION_BINS = 3
 
 # A space as JSON. A Tuple is {"parts": [...]}, and a Dict has "keys" too. Any other has a "shape" and a
 # "dtype", and for each of its numbers either one of "ranges", as [start, stop], or a list of "values".
+# The actions of a table are only a list of "labels": words or numbers.
 Layout = dict[str, Any]
 
 
@@ -57,6 +59,12 @@ class Actions:
         return actions
 
     @classmethod
+    def of_labels(cls, labels: Sequence[str | float]) -> "Actions":
+        if list(labels) == list(range(len(labels))):
+            return cls.of_space(Discrete(len(labels)))
+        return cls({"labels": list(labels)})
+
+    @classmethod
     def of(cls, spaces: Spaces) -> "Actions":
         if spaces.action_space:
             return cls(json.loads(spaces.action_space))
@@ -67,16 +75,34 @@ class Actions:
         """Whether a mask inside an observation is a stack, of which only the last holds."""
         return self._layout.get("stacked", False)
 
+    @property
+    def labels(self) -> list[str | float]:
+        return self._layout.get("labels", [])
+
+    @property
+    def bins(self) -> int | None:
+        """The values in each continuous dimension, if there is one."""
+        return max((len(values) for values in self._choices if isinstance(values, list)), default=None)
+
     def to_json(self, stacked: bool) -> str:
         return json.dumps(self._layout | {"stacked": stacked})
 
+    def cells(self) -> np.ndarray:
+        """What a table holds for each action: the action itself if it is one number or word, else its number."""
+        numbers = np.arange(self.count)
+        return self.own(numbers) if self.labels or self._layout.get("shape") == [] else numbers
+
     def names(self) -> list[str]:
+        if self.labels:
+            return list(map(str, self.labels))
         if self.are_own_numbers:
             return self._layout.get("names") or [f"action {number}" for number in range(self.count)]
         rows = zip(*self._columns(np.arange(self.count)), strict=True)
         return [f"action {', '.join(f'{value:.6g}' for value in row)}" for row in rows]
 
     def describe(self) -> str:
+        if self.labels:
+            return f"There are {self.count:,} actions: {', '.join(self.names()[:12])}{' and more' * (self.count > 12)}."
         if len(self._counts) > 1:
             return f"There are {self.count:,} actions: every combination of {_product(self._counts)} values."
         first, last = self._choices[0][0], self._choices[0][-1]
@@ -84,7 +110,20 @@ class Actions:
 
     def own(self, number: Any) -> Any:
         """The action that a number stands for, as its environment takes it. An array gives a batch."""
+        if self.labels:
+            return np.array(self.labels)[number] if np.ndim(number) else self.labels[number]
         return _assemble(self._layout, iter(self._columns(number)))
+
+    def numbers(self, own: Any) -> np.ndarray:
+        """The reverse of `own`, for a batch. It raises a `ValueError` at an action that has no number."""
+        indices = []
+        for values, column in zip(self._choices, _dimensions(self._layout, own), strict=True):
+            indices.append(np.searchsorted(values, column).clip(max=len(values) - 1))
+            if (unknown := np.take(values, indices[-1]) != column).any():
+                raise ValueError(
+                    f"an action holds {column[unknown][0]}, which is not one of {list(values[:12])}"
+                )
+        return np.ravel_multi_index(indices, self._counts)
 
     def joint_mask(self, mask: Any) -> np.ndarray:
         """Which numbered actions are legal. It raises a `ValueError` that says what is wrong with the mask.
@@ -129,7 +168,7 @@ def _layout(space: gym.Space, bins: int) -> Layout:
         return {"parts": [_layout(part, bins) for part in space]}
     array = {"shape": list(space.shape or ()), "dtype": str(space.dtype)}
     if isinstance(space, Discrete | MultiDiscrete | MultiBinary):
-        return array | {"ranges": [[low, low + count] for count, low in zip(*categories(space), strict=True)]}
+        return array | {"ranges": [[low, low + size] for size, low in zip(*categories(space), strict=True)]}
     if not isinstance(space, Box):
         raise UserError(
             f"env: the actions are {space}, but must be Discrete, MultiDiscrete, MultiBinary, a Box, or a "
@@ -146,6 +185,15 @@ def _choices(layout: Layout) -> Iterator[Sequence[float]]:
         yield from _choices(part)
     yield from (range(*ends) for ends in layout.get("ranges", ()))
     yield from layout.get("values", ())
+    if "labels" in layout:
+        yield range(len(layout["labels"]))
+
+
+def _dimensions(layout: Layout, batch: Any) -> Iterator[np.ndarray]:
+    if "parts" not in layout:
+        yield from np.reshape(batch, (len(batch), -1)).T
+    for key, part in zip(layout.get("keys") or count(), layout.get("parts", ()), strict=False):
+        yield from _dimensions(part, batch[key])
 
 
 def _assemble(layout: Layout, columns: Iterator[Any]) -> Any:

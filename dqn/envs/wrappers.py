@@ -1,6 +1,7 @@
 """The wrappers that stand between any Gymnasium environment and the agent."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -102,20 +103,23 @@ class Adapter(gym.Wrapper):
                 self.left_out = [key for key, part in space.items() if _is_text(part)]
         self._check = observation_check(self.observation_space)
         self.mask_source, self._own_mask = self._find_mask()
-        # A scoreboard has made the same checks of each step.
-        self._step = env.step if isinstance(env, Scoreboard) else lambda action: checked_step(env, action)
+        self._is_checked = isinstance(env, Scoreboard)  # which has made the same checks already
 
     def reset(self, **kwargs: Any) -> Start:
-        observation, info = checked_reset(self.env, **kwargs)
+        observation, info = (
+            self.env.reset(**kwargs) if self._is_checked else checked_reset(self.env, **kwargs)
+        )
         return self._check(observation), self._with_mask(observation, info, False, False)
 
     def step(self, action: Any) -> Step:
         own = self.actions.own(action) if self._translates else action
-        observation, reward, terminated, truncated, info = self._step(own)
+        observation, reward, terminated, truncated, info = (
+            self.env.step(own) if self._is_checked else checked_step(self.env, own)
+        )
         checked = self._check(observation)
         if self._own_mask or MASK in info:
             info = self._with_mask(observation, info, terminated, truncated)
-        return checked, reward, terminated, truncated, info
+        return checked, float(reward), terminated, truncated, info
 
     def _find_mask(self) -> tuple[str | None, Callable[[Any], Any] | None]:
         """The source of the mask, if not `info`. One beneath a wrapper that changes the actions is not."""
@@ -126,10 +130,10 @@ class Adapter(gym.Wrapper):
             if isinstance(space, Dict) and MASK in space.spaces:
                 if layer is self.env:
                     return f"observation[{MASK!r}]", lambda observation: observation[MASK]
-                if isinstance(board := layer, Scoreboard):
-                    return f"observation[{MASK!r}]", lambda _: board.latest[MASK]
-            if callable(method := getattr(layer, MASK_METHOD, None)):
-                return f"{MASK_METHOD}()", lambda _: method()
+                if isinstance(layer, Scoreboard):
+                    return f"observation[{MASK!r}]", partial(_latest_mask, layer)
+            if callable(getattr(layer, MASK_METHOD, None)):
+                return f"{MASK_METHOD}()", partial(_asked_mask, layer)
         return None, None
 
     def _with_mask(self, observation: Any, info: dict, terminated: bool, truncated: bool) -> dict[str, Any]:
@@ -151,6 +155,15 @@ class Adapter(gym.Wrapper):
         if mask is None and not (self._own_mask or MASK in info):
             return info
         return {**info, MASK: legal if self._numbered or mask is None else mask}
+
+
+# Unlike closures, partials of these two follow a copy of the environment.
+def _latest_mask(board: Scoreboard, observation: Any) -> Any:
+    return board.latest[MASK]
+
+
+def _asked_mask(env: gym.Env, observation: Any) -> Any:
+    return getattr(env, MASK_METHOD)()
 
 
 def _is_text(space: gym.Space) -> bool:

@@ -15,10 +15,10 @@ import numpy as np
 from dqn.agents.actor import fixed_player
 from dqn.config.environment import Task
 from dqn.envs.actions import action_names
-from dqn.envs.environments import Environments, Game
-from dqn.envs.gymnasium_batch import GymnasiumBatch
+from dqn.envs.environments import Game
 from dqn.errors import UserError
-from dqn.evaluation.scoring import Scoring
+from dqn.evaluation.scoring import Scoring, copies_in_process
+from dqn.evaluation.searching import searching_player
 from dqn.evaluation.video import resized, with_q_values, write_video
 from dqn.experience import Values
 from dqn.runs.files import replacing
@@ -38,9 +38,14 @@ class Film:
         with warnings.catch_warnings(action="ignore"):  # one that cannot render gets our own message
             self._env = env = task.make_env("rgb_array", spaces)
         env_rng, rng = np.random.default_rng(settings.seed).spawn(2)
-        self._player = fixed_player(values, settings.epsilon, rng)
-        backend = GymnasiumBatch(lambda: env, [], bool(task.wrappers.stack), 1, spaces)
-        self._envs = Environments(backend, env_rng, False, False, settings.max_steps)
+        self._envs, real = copies_in_process(task, spaces, lambda: env, 1, env_rng, settings.max_steps)
+        self._player = (
+            searching_player(
+                settings.search, task, spaces, values, real, np.ones(1, bool), settings.epsilon, rng
+            )
+            if settings.search
+            else fixed_player(values, settings.epsilon, rng)
+        )
         self.fps = (
             ATARI_FPS / task.wrappers.frame_skip if task.protocol else env.metadata.get("render_fps") or 30
         )

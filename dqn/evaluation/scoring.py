@@ -5,15 +5,18 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from dqn.agents.actor import fixed_player
+from dqn.agents.actor import Player, fixed_player
 from dqn.analysis.references import human_normalized
 from dqn.config.environment import Task
 from dqn.config.experiment import Episodes, Seed
 from dqn.config.section import Period, Section, Share
 from dqn.envs.environments import Environments, Game
-from dqn.experience import Values
+from dqn.envs.gymnasium_batch import GymnasiumBatch
+from dqn.evaluation.searching import Search, searching_player
+from dqn.experience import RecurrentValues, Values
 from dqn.spaces import Spaces
 from dqn.training.loop import play
 from dqn.training.recorder import info_means
@@ -32,23 +35,44 @@ class Scoring(Section):
     seed: Seed
     info: Sequence[str] = ()  # The keys of each game's last `info` to average.
     fresh: bool = False  # Whether to play other games than those by which the best policy is chosen.
+    search: Search | None = None
 
 
 def play_games(
-    values: Values,
-    make_envs: Callable[[int, np.random.Generator], Environments],
-    episodes: int,
-    epsilon: float,
-    seed: int,
-    should_stop: Callable[[], bool] = lambda: False,
-    stream: int = EVALUATION_STREAM,
+    envs: Environments, player: Player, episodes: int, should_stop: Callable[[], bool] = lambda: False
 ) -> list[Game] | None:
     """None if told to stop. Each environment plays a fixed share: the first games to end are the shortest."""
-    env_rng, rng = np.random.default_rng([seed, stream]).spawn(2)
-    shares = [len(part) for part in np.array_split(range(episodes), min(episodes, MAX_ENVS))]
+    shares = [len(part) for part in np.array_split(range(episodes), envs.num_envs)]
     played: list[list[Game]] = [[] for _ in shares]
+    playing = envs.needed
+    assert playing is not None
+    for _, games in play(envs, player):
+        for game in games:
+            if playing[index := game.env_index]:
+                played[index].append(game)
+                playing[index] = len(played[index]) < shares[index]
+        if not playing.any():
+            return [game for games in played for game in games]
+        if should_stop():
+            break
+    return None
 
-    playing = np.ones(len(shares), bool)
+
+def copies_in_process(
+    task: Task,
+    spaces: Spaces,
+    make_env: Callable[[], gym.Env],
+    count: int,
+    rng: np.random.Generator,
+    max_steps: int,
+) -> tuple[Environments, list[gym.Env]]:
+    """Games on Gymnasium's wrappers, which can be rendered and copied, and each of their environments."""
+    backend = GymnasiumBatch(make_env, [], bool(task.wrappers.stack), count, spaces)
+    return Environments(backend, rng, False, False, max_steps), [copy.env for copy in backend.copies]
+
+
+def _only_for(playing: np.ndarray, values: Values) -> Values:
+    """Spares the network the games that are over."""
 
     def values_of_playing(observation: np.ndarray) -> np.ndarray:
         found = values(observation if playing.all() else observation[playing])
@@ -56,18 +80,7 @@ def play_games(
         q[playing] = found
         return q
 
-    with closing(make_envs(len(shares), env_rng)) as envs:
-        envs.needed = playing
-        for _, games in play(envs, fixed_player(values_of_playing, epsilon, rng)):
-            for game in games:
-                if playing[index := game.env_index]:
-                    played[index].append(game)
-                    playing[index] = len(played[index]) < shares[index]
-            if not playing.any():
-                return [game for games in played for game in games]
-            if should_stop():
-                break
-    return None
+    return values if isinstance(values, RecurrentValues) else values_of_playing
 
 
 def summarise(games: list[Game]) -> dict[str, Any]:
@@ -91,16 +104,22 @@ def score(
     threads: int,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any] | None:
-    make_envs = partial(task.make_envs, threads=threads, spaces=spaces, max_steps=settings.max_steps)
-    games = play_games(
-        values,
-        make_envs,
-        settings.episodes,
-        settings.epsilon,
-        settings.seed,
-        should_stop,
-        FRESH_STREAM if settings.fresh else EVALUATION_STREAM,
-    )
+    stream = FRESH_STREAM if settings.fresh else EVALUATION_STREAM
+    env_rng, rng = np.random.default_rng([settings.seed, stream]).spawn(2)
+    playing = np.ones(min(settings.episodes, MAX_ENVS), bool)
+    if settings.search:
+        make_env = partial(task.make_env, None, spaces)
+        envs, real = copies_in_process(task, spaces, make_env, len(playing), env_rng, settings.max_steps)
+    else:
+        envs = task.make_envs(len(playing), env_rng, threads, spaces, settings.max_steps)
+    with closing(envs):
+        envs.needed = playing
+        player = (
+            searching_player(settings.search, task, spaces, values, real, playing, settings.epsilon, rng)
+            if settings.search
+            else fixed_player(_only_for(playing, values), settings.epsilon, rng)
+        )
+        games = play_games(envs, player, settings.episodes, should_stop)
     if games is None:
         return None
     result = summarise(games)
@@ -108,6 +127,7 @@ def score(
         "info": info_means(games, settings.info),
         "human_normalized": human_normalized(task.env_name, result["mean"]) if task.protocol else None,
         "protocol": task.protocol and task.protocol.name,
+        "search": settings.search.simulations if settings.search else 0,
         "steps": steps,
         "frames": steps * task.wrappers.frame_skip,
     }

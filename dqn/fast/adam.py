@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 
 class Adam:
-    """It learns the same weights as `torch.optim.Adam(fused=True)`, and keeps the same state."""
+    """It learns the same weights as `torch.optim.AdamW(fused=True)`, and keeps the same state."""
 
-    def __init__(self, params: Iterable[nn.Parameter], lr: float, eps: float) -> None:
-        self._parameters, self._eps = list(params), eps
+    def __init__(
+        self, params: Iterable[nn.Parameter], lr: float, eps: float, weight_decay: float = 0
+    ) -> None:
+        self._parameters, self._eps, self._weight_decay = list(params), eps, weight_decay
         self.param_groups = [{"lr": lr}]
         self.state: dict[int, dict[str, Tensor]] = {}
 
@@ -36,7 +38,7 @@ class Adam:
         parameters, gradients, means, squares, steps = zip(*rows, strict=True)
         with torch.no_grad():
             torch._foreach_add_(steps, 1)
-            torch._fused_adam_(
+            torch._fused_adamw_(
                 parameters,
                 gradients,
                 means,
@@ -46,7 +48,7 @@ class Adam:
                 lr=self.param_groups[0]["lr"],
                 beta1=0.9,
                 beta2=0.999,
-                weight_decay=0,
+                weight_decay=self._weight_decay,
                 eps=self._eps,
                 amsgrad=False,
                 maximize=False,

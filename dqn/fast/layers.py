@@ -10,6 +10,7 @@ from torch.nn.utils.parametrize import is_parametrized, type_before_parametrizat
 from dqn.fast import kernels, patches
 from dqn.networks.encoders import Encoder
 from dqn.networks.layers import NoisyLinear
+from dqn.networks.memory import Memory
 
 MODELESS = (nn.Linear, nn.Conv2d, nn.ReLU, nn.Tanh, nn.Identity, nn.Flatten, nn.LayerNorm, nn.MaxPool2d)
 MODELESS += (nn.Sequential, nn.ModuleList)  # type: ignore[assignment]
@@ -22,6 +23,8 @@ def swap_kernels(network: nn.Module) -> None:
             layer.affine = kernels.linear
         elif isinstance(layer, Encoder) and layer.input.is_bytes:
             vars(layer)["forward"] = partial(_encode, layer)
+        elif isinstance(layer, Memory):
+            vars(layer)["run"] = partial(_run_cell, layer)
         elif kind is nn.Linear and layer.bias is not None:
             vars(layer)["forward"] = partial(_linear, layer)
         elif kind is nn.Conv2d and _is_ordinary(layer):
@@ -39,6 +42,17 @@ def is_modeless(network: nn.Module) -> bool:
 def _encode(encoder: Encoder, observation: Tensor, dtype: torch.dtype) -> Tensor:
     features = patches.features(encoder.input, encoder.torso, observation, dtype)
     return Encoder.forward(encoder, observation, dtype) if features is None else features
+
+
+def _run_cell(memory: Memory, steps: Tensor, state: Tensor) -> Tensor:
+    """Takes all steps in one call, with the kernels behind `nn.LSTM` and `nn.GRU`."""
+    if not steps.is_cpu:  # cuDNN would copy the weights into one block, and warn, at each call
+        return Memory.run(memory, steps, state)
+    weights: list[Tensor] = list(memory.cell.parameters())
+    layout = True, 1, 0.0, torch.is_grad_enabled(), False, False  # biases, one layer, and time first
+    if memory.is_lstm:
+        return torch.lstm(steps, [part.contiguous() for part in state[None].chunk(2, 2)], weights, *layout)[0]
+    return torch.gru(steps, state[None], weights, *layout)[0]
 
 
 def _linear(layer: Any, x: Tensor) -> Tensor:

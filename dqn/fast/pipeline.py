@@ -7,6 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from dqn.agents.augmentation import IndependentShift
 from dqn.agents.learner import Learner
 from dqn.agents.objective import Objective
 from dqn.agents.replay_agent import Draw, ReplayAgent
@@ -89,10 +90,14 @@ class PrefetchingAgent(ReplayAgent):
             return wait()
         return super().batch(draw)
 
-    def remember(self, transition: Transition) -> None:
+    def observe(self, transition: Transition) -> None:
         if self._prefetched:
             self._prefetched[1]()  # replay must not change while it is being read
-        super().remember(transition)
+        super().observe(transition)
+
+    def shift_rewards(self, change: float) -> None:
+        self._prefetched = None  # It holds the old rewards.
+        super().shift_rewards(change)
 
     def state_dict(self) -> State:
         state = super().state_dict()
@@ -103,14 +108,14 @@ class PrefetchingAgent(ReplayAgent):
     def _prefetch(self) -> None:
         draw, objective, target = self.next_draw, self.learner.objective, self.learner.target
         assert target and isinstance(objective, LaneObjective)
-        if (
-            draw
-            and lanes.has_second()
-            and not (target.is_due(draw.step) or self.normaliser.is_due(draw.step))
-        ):
+        changes = [target, self.normaliser, *filter(None, [self.learner.resets])]
+        if draw and lanes.has_second() and not any(change.is_due(draw.step) for change in changes):  # type: ignore[attr-defined]
             self._prefetched = (
                 draw,
                 lanes.start(partial(super().batch, draw)),
                 target.network.noise.state_dict(),
             )
-            objective.predict_early(self._prefetched[1])
+            if not isinstance(
+                self.learner.augmentation, IndependentShift
+            ):  # It changes the next observations.
+                objective.predict_early(self._prefetched[1])

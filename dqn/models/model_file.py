@@ -19,6 +19,7 @@ def describe(experiment: Experiment, spaces: Spaces) -> dict[str, Any]:
     description = {
         "spaces": spaces_as_json(spaces),
         "seed": experiment.seed,
+        "gamma": config["agent"]["gamma"],
         "eval": config["eval"] | {"info": experiment.log.info},
     }
     for part in ("task", "model"):

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dqn.agents.actor import MEMORY
 from dqn.agents.agent import Model
 from dqn.envs.actions import Actions
 from dqn.errors import UserError
@@ -24,18 +25,28 @@ FLOAT32_OFFSET = 1e3  # Q-values further than this many units from zero need flo
 
 
 class _QValues(nn.Module):
-    """Takes an array for each input and then the mask, and returns Q in the user's units."""
+    """Takes an array for each input, any memory, and the mask. Returns Q in the user's units.
+
+    With a memory it returns the next one too, which assumes that the best action is taken.
+    """
 
     def __init__(self, network: QNetwork) -> None:
         super().__init__()
         self.network, self.spaces = network, network.spaces
 
-    def forward(self, *arrays: Tensor) -> Tensor:
+    def forward(self, *arrays: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         *inputs, mask = arrays
-        q, units = self.network(self._encoded(inputs), learning=False).q, self.network.units
-        if abs(units.offset) > FLOAT32_OFFSET * units.scale:
+        memory = inputs.pop() if self.network.memory else None
+        prediction = self.network(observation := self._encoded(inputs), False, memory)
+        q, units = self.network.for_choosing(prediction), self.network.units
+        if units.baseline or abs(units.offset) > FLOAT32_OFFSET * units.scale:
             q = q.double()
-        return torch.where(mask, q * q.new_tensor(units.scale) + q.new_tensor(units.offset), -torch.inf)
+        q = torch.where(mask, q * q.new_tensor(units.scale) + q.new_tensor(units.offset), -torch.inf)
+        if units.baseline:
+            q = q + units.baseline.value(self.network.raw_numbers(observation))
+        if memory is None:
+            return q
+        return q, torch.cat([prediction.memory[:, :-1], q.argmax(1, keepdim=True).float() + 1], 1)
 
     def _encoded(self, inputs: list[Tensor]) -> Tensor | dict[str, Tensor]:
         """As `Spaces.encode` does it."""
@@ -65,6 +76,8 @@ def write_onnx(network: Model, path: Path) -> None:
     import onnx
 
     spaces, inputs = network.spaces, _example_inputs(network.spaces)
+    if network.memory:
+        inputs[f"{MEMORY}_of_policy" if MEMORY in inputs else MEMORY] = torch.zeros(2, network.memory.width)
     mask = f"{MASK}_of_actions" if MASK in inputs else MASK
     inputs[mask] = torch.ones(2, spaces.num_actions, dtype=torch.bool)
     exporter_log = logging.getLogger("torch.onnx")
@@ -77,7 +90,7 @@ def write_onnx(network: Model, path: Path) -> None:
             _QValues(network).eval().requires_grad_(False),
             tuple(inputs.values()),
             input_names=list(inputs),
-            output_names=["q"],
+            output_names=["q", f"next_{MEMORY}"] if network.memory else ["q"],
             dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),),
         )
     assert program
@@ -109,8 +122,13 @@ def _example_inputs(spaces: Spaces) -> dict[str, Tensor]:
 
 
 def _metadata(spaces: Spaces) -> dict[str, str]:
-    """For each column of `q`, as JSON: the action to send to the environment, and its name."""
+    """For each column of `q`, as JSON: the action to send to the environment, and its name.
+
+    For a table's text columns, it also lists the words in the order of the numbers that stand for them.
+    """
     actions = Actions.of(spaces)
     own = [actions.own(number) for number in range(spaces.num_actions)]
-    metadata = {"actions": own, "action_names": actions.names()}
+    metadata: dict[str, object] = {"actions": own, "action_names": actions.names()}
+    if labels := {piece.name: piece.labels for piece in spaces.pieces if piece.labels}:
+        metadata["categories"] = labels
     return {key: json.dumps(value, default=lambda array: array.tolist()) for key, value in metadata.items()}

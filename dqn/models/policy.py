@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from dqn.agents import agent
-from dqn.agents.actor import fixed_player
+from dqn.agents.actor import MEMORY, fixed_player, recall
 from dqn.building.builder import load_model
 from dqn.config.classic import ClassicModel
 from dqn.config.environment import Task
@@ -70,9 +70,13 @@ class Policy:
         return self._read_task()
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """The value of each numbered action, with a row for each observation of a batch."""
+        """The value of each numbered action, with a row for each observation of a batch.
+
+        A recurrent policy judges by what `act` has been shown so far. Only `act` moves its memory on.
+        """
         batch, is_single = self._batch_of(observation)
-        q = self._values(batch)
+        memory = self._player.state.get(MEMORY) if len(batch) == len(self._first) else None
+        q, _ = recall(self._values, batch, None if memory is None else memory * ~self._first[:, None])
         return q[0] if is_single else q
 
     def act(self, observation: Any, mask: Any = None) -> Any:
@@ -93,9 +97,12 @@ class Policy:
         numbers = self._player(batch, np.broadcast_to(legal, (len(batch), self._actions.count)), first)
         return self._actions.own(numbers[0] if is_single else numbers)
 
-    def reset(self) -> None:
-        """Say that the next observation begins a game. A recurrent policy then forgets the last one."""
-        self._first = np.ones_like(self._first)
+    def reset(self, rows: Any = ...) -> None:
+        """Say that the next observation begins a game. A recurrent policy then forgets the last one.
+
+        For a batch, `rows` may choose the games that begin, as booleans or as indices.
+        """
+        self._first[rows] = True
 
     def make_env(self, render_mode: str | None = None) -> gym.Env:
         """An environment like those it was trained on. It takes `act`'s actions, and gives its own score."""
@@ -115,7 +122,7 @@ class Policy:
                 stored = array.astype(self.spaces.dtype)
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise UserError(
-                f"The observation is not like those that this policy learned from: {error!r}"
+                f"The observation is not like those that this policy learned from: {error if type(error) is ValueError else repr(error)}"
             ) from None
         if shape not in (array.shape, array.shape[1:]):
             raise UserError(f"The observation has shape {array.shape}, but this policy takes {shape}.")

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dqn.networks.losses import gaussian_histogram, project, quantile_loss, td_loss
+from dqn.networks.losses import gaussian_histogram, project, quantile_loss, squash, td_loss, unsquash
 from dqn.networks.noise import Noise, midpoints
 
 NEW_ATOM_PENALTY = 8  # in logits: unlikely, and yet quick to learn
+TYPICAL_RETURN = 5.0  # in the network's units
 
 
 class Prediction(NamedTuple):
@@ -18,6 +19,11 @@ class Prediction(NamedTuple):
     outputs: Tensor  # [batch, actions, K]: values, log-probabilities or quantiles
     fractions: Tensor | None = None  # [batch, K]: where the quantiles lie
     features: Any = None  # [batch, features]: the torso's output, which the network fills in
+    memory: Any = None  # [batch, width]: what a recurrent network takes to its next step
+    behaviour: Any = None  # [batch, actions]: the logits of an `ActionFilter`
+
+    def rows(self, index: Tensor | slice) -> "Prediction":
+        return Prediction._make(part if part is None else part[index] for part in self)
 
     def of(self, action: Tensor) -> Tensor:
         """The outputs for one action per sample: [batch, K]."""
@@ -102,6 +108,30 @@ class Scalar(Head):
     def regress(self, value: Tensor, target: Tensor) -> Loss:
         """Compares Q(s, a) with its target. Both are [batch]."""
         return Loss(td_loss(value, target, self.huber_delta), (target - value).abs())
+
+
+class Rescaled(Scalar):
+    """Predicts h(Q), where h(x) = sign(x) (√(|x| + 1) - 1) + εx, so that rewards need no clipping.
+
+    The loss is that of h(r + γ Q⁻(s′, a′)) - h(Q(s, a)) (Pohlen et al. 2018).
+    """
+
+    def __init__(self, huber_delta: float | None, eps: float) -> None:
+        super().__init__(huber_delta)
+        self.eps = eps
+
+    def forward(self, features: Tensor, stream: nn.Module, learning: bool) -> Prediction:
+        squashed = stream(features)
+        return Prediction(unsquash(squashed.squeeze(2), self.eps), squashed)
+
+    def loss(self, prediction: Prediction, action: Tensor, target: Target) -> Loss:
+        return self.regress(prediction.of(action).squeeze(1), squash(target.mean(), self.eps))
+
+    def rescaling(self, ratio: float, shift: float) -> tuple[Tensor, Tensor]:
+        """No linear change of h(x) is exact, so this is the line through two typical returns."""
+        returns = torch.tensor([-TYPICAL_RETURN, TYPICAL_RETURN])
+        before, after = squash(returns, self.eps), squash(ratio * returns + shift, self.eps)
+        return (after.diff() / before.diff())[None], after.mean(0, keepdim=True)
 
 
 class Categorical(Head):

@@ -1,5 +1,7 @@
 """The first layer, which brings one array of observations to the layout and the scale that a torso wants."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, Literal
 
 import torch
@@ -28,8 +30,9 @@ class Input(nn.Module):
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
         self.spaces, self.is_bytes = spaces, spaces.dtype == "uint8"
-        self._sizes = [piece.size for piece in spaces.pieces]
-        self.pieces = nn.ModuleList((OneHot if piece.levels else Numbers)(piece) for piece in spaces.pieces)
+        pieces = _joined(spaces.pieces) if spaces.is_table else spaces.pieces
+        self._sizes = [piece.size for piece in pieces]
+        self.pieces = nn.ModuleList((OneHot if piece.levels else Numbers)(piece) for piece in pieces)
 
     def forward(self, observation: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         return self.scaled(self.arranged(observation, dtype), None)
@@ -211,6 +214,14 @@ class MotionPicture(CentredPicture):
         y = torch.addcmul(centre.movedim(1, -1).flatten(1) * -own.clamp(min=0), x, own)
         y[:, :-shift].addcmul_(x[:, shift:], following[:-shift])
         return y.unflatten(1, pixels.shape[1:]).movedim(-1, 1)
+
+
+def _joined(columns: Sequence[Piece]) -> list[Piece]:
+    """Neighbouring columns of one kind as one piece. A layer for each would outlast the network."""
+    runs = (list(run) for _, run in groupby(columns, lambda column: bool(column.levels)))
+    return [
+        Piece((), (sum(x.size for x in run),), levels=tuple(n for x in run for n in x.levels)) for run in runs
+    ]
 
 
 def _asinh(x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Per-sample losses, as pure functions. Targets carry no gradient."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -9,6 +10,18 @@ def td_loss(value: Tensor, target: Tensor, huber_delta: float | None) -> Tensor:
     if huber_delta is None:
         return 0.5 * (value - target).square()
     return functional.huber_loss(value, target, reduction="none", delta=huber_delta)
+
+
+def squash(x: Tensor, eps: float) -> Tensor:
+    """h(x) = sign(x) (√(|x| + 1) - 1) + εx, in a form that keeps its digits and its slope near zero."""
+    return x / ((x.abs() + 1).sqrt() + 1) + eps * x
+
+
+def unsquash(y: Tensor, eps: float) -> Tensor:
+    """The inverse of `squash`. With u = √(|x| + 1) - 1, it solves εu² + (1 + 2ε)u = |y|."""
+    slope = 1 + 2 * eps
+    u = 2 * y / (slope + torch.sqrt(slope**2 + 4 * eps * y.abs()))
+    return u * (u.abs() + 2)
 
 
 def project(atoms: Tensor, probabilities: Tensor, support: Tensor) -> Tensor:

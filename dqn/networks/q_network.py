@@ -1,4 +1,4 @@
-"""The Q-network: an encoder, one or two dense streams, and a head."""
+"""The Q-network: an encoder, perhaps a memory, one or two dense streams, and a head."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dqn.experience import Observation, Values
+from dqn.experience import Observation, RecurrentValues, Values
+from dqn.networks.action_filter import ActionFilter
 from dqn.networks.encoders import Branches, Encoder
 from dqn.networks.heads import Head, Prediction
 from dqn.networks.inputs import Input
@@ -22,6 +23,7 @@ from dqn.networks.layers import (
     Stream,
     activation_layer,
 )
+from dqn.networks.memory import History, Memory, MemoryKind
 from dqn.networks.noise import Noise
 from dqn.networks.units import Units
 from dqn.runtime.device import repeatable, to_device
@@ -43,6 +45,9 @@ class QNetwork(nn.Module):
         noisy: float = 0.0,
         layer_norm: bool = False,
         activation: Activation = "relu",
+        memory: MemoryKind = "none",
+        memory_units: int | None = None,
+        bcq_threshold: float | None = None,
     ) -> None:
         super().__init__()
         self.spaces, self.noise, self.units = spaces, Noise(), Units()
@@ -54,23 +59,35 @@ class QNetwork(nn.Module):
         def layer(inputs: int, outputs: int) -> nn.Linear:
             return NoisyLinear(inputs, outputs, noisy, self.noise) if noisy else nn.Linear(inputs, outputs)
 
-        def dense(outputs: int) -> Dense:
-            norm = nn.LayerNorm(hidden) if layer_norm else nn.Identity()
-            return Dense(
-                layer(self.num_features, hidden), norm, activation_layer(activation), layer(hidden, outputs)
+        def after(width: int) -> list[nn.Module]:
+            return [nn.LayerNorm(width) if layer_norm else nn.Identity(), activation_layer(activation)]
+
+        self.memory, width = None, self.num_features
+        if memory != "none":
+            units = memory_units or hidden
+            self.memory = Memory(
+                memory, Dense(nn.Linear(width, units), *after(units)), units, spaces.num_actions
             )
+            width = self.memory.num_outputs
+
+        def dense(outputs: int) -> Dense:
+            return Dense(layer(width, hidden), *after(hidden), layer(hidden, outputs))
 
         stream = {False: Stream, True: Dueling, "shared": SharedDueling}[dueling]
         self.stream = stream(dense, spaces.num_actions, head.outputs_per_action)
         self.head = head
-        head.attach(self.num_features, self.noise)
+        head.attach(width, self.noise)
+        self.filter = ActionFilter(dense(spaces.num_actions), bcq_threshold) if bcq_threshold else None
         self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
     @property
     def device(self) -> torch.device:
         return self._device_marker.device
 
-    def forward(self, observation: Observation, learning: bool = True) -> Prediction:
+    def forward(
+        self, observation: Observation, learning: bool = True, past: Tensor | History | None = None
+    ) -> Prediction:
+        """With a memory, `past` is what it holds before each observation, or the history of whole sequences."""
         lowered = self.precision != torch.float32 and self.device.type != "meta"
         with (
             torch.autocast(self.device.type, self.precision, cache_enabled=False)
@@ -78,33 +95,67 @@ class QNetwork(nn.Module):
             else nullcontext()
         ):
             features = self.encoder(observation, self.precision)
-            return self.head(features, self.stream, learning)._replace(features=features)
+            seen, memory = self._recall(self.memory, features, past) if self.memory else (features, None)
+            q, outputs, fractions, *_ = self.head(seen, self.stream, learning)
+            return Prediction(q, outputs, fractions, features, memory, self.filter and self.filter(seen))
 
     def features(self, observation: Observation) -> Tensor:
         """What the torso makes of observations, in float32: [batch, num_features]."""
         return self.encoder(observation, torch.float32)
 
+    def for_choosing(self, prediction: Prediction) -> Tensor:
+        """Q for choosing actions, in the network's units: [batch, actions]."""
+        return self.filter.constrained(prediction.q, prediction.behaviour) if self.filter else prediction.q
+
     @torch.no_grad()
     def q_values(self, observation: Observation) -> Tensor:
-        """Q for choosing actions, in the network's units: [batch, actions]."""
-        return self(observation, learning=False).q
+        return self.for_choosing(self(observation, learning=False))
 
     def q_array(self, observation: np.ndarray) -> np.ndarray:
-        """Q in the user's units, for observations as environments give them."""
+        """Q in the user's units but for any baseline, for observations as environments give them."""
         return self.units.for_user(self.q_values(self.tensors(observation)).cpu().numpy())
 
     def values(self) -> Values:
         def q_array(observation: np.ndarray) -> np.ndarray:
             with repeatable(self.device):
-                return self.q_array(observation)
+                return self._with_baseline(self.q_array(observation), observation)
 
-        return q_array
+        return RecurrentValues(self._step) if self.memory else q_array
+
+    @torch.no_grad()
+    def _step(self, observation: np.ndarray, memory: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        past = None if memory is None else to_device(memory, self.device)
+        with repeatable(self.device):
+            prediction = self(self.tensors(observation), False, past)
+        q = self.units.for_user(self.for_choosing(prediction).cpu().numpy())
+        return self._with_baseline(q, observation), prediction.memory.cpu().numpy()
+
+    def _with_baseline(self, q: np.ndarray, observation: np.ndarray) -> np.ndarray:
+        baseline = self.units.baseline
+        return q + baseline.value(self.raw_numbers(self.tensors(observation))).numpy() if baseline else q
+
+    def _recall(
+        self, memory: Memory, features: Tensor, past: Tensor | History | None
+    ) -> tuple[Tensor, Tensor | None]:
+        if not isinstance(past, History):
+            return memory(features, past)
+        state = past.state
+        if past.burn_in is not None:
+            with torch.no_grad():
+                state = memory.burn_in(self.encoder(past.burn_in, self.precision), past)
+        return memory.unroll(features, state, past), None
 
     def tensors(self, observation: np.ndarray | dict[str, np.ndarray]) -> Observation:
         """Moves a batch of observations to the network's device."""
         if isinstance(observation, np.ndarray) and not self.spaces.parts:
             return to_device(observation, self.device)
         return {name: to_device(observation[name], self.device) for name in self.spaces.parts}
+
+    def raw_numbers(self, observation: Observation) -> Tensor:
+        """Unscaled, with categories one-hot: [batch, numbers], in float64 on the CPU."""
+        arrays = observation.values() if isinstance(observation, dict) else [observation]
+        pairs = zip(self.inputs(), arrays, strict=True)
+        return torch.cat([layer.arranged(x, x.dtype).flatten(1).cpu().double() for layer, x in pairs], 1)
 
     def blank_observations(self, count: int) -> Observation:
         return self.tensors(np.zeros((count, *self.spaces.shape), self.spaces.dtype))

@@ -40,7 +40,7 @@ def replay_bytes(spaces: Spaces, capacity: int, compressed_share: float) -> int:
 
 
 class ReplayBuffer:
-    """Takes a step of all environments at a time, and returns transitions or sequences by their keys.
+    """Takes a step of all environments at a time, and returns transitions by their keys.
 
     Keys rise for ever: the step of environment e at time t has the key t * num_envs + e. A step can be drawn
     once the `longest` steps from it on are in, and until `capacity` newer ones can. Its key stays readable
@@ -85,8 +85,13 @@ class ReplayBuffer:
         row = sum(column[:1].nbytes for column in self._table)
         return row + per_frame * max(self._stacks.max() / self._added, 1), fixed
 
-    def add(self, transition: Transition, cuts: np.ndarray | bool = False) -> None:
-        """Stores a step of every environment. Where `cuts` is true, earlier sums end before it."""
+    def add(
+        self, transition: Transition, cuts: np.ndarray | bool = False, memory: np.ndarray | None = None
+    ) -> None:
+        """Stores a step of every environment. Where `cuts` is true, earlier sums end before it.
+
+        `memory` is the actor's before the step. Only a buffer of sequences keeps it.
+        """
         stacks, store = self._stacks, self._observations
         if (starting := stacks[:, -1] == BLANK).any():
             stacks[starting, -1] = store.append(transition.observation[starting])
@@ -111,6 +116,9 @@ class ReplayBuffer:
         self._table.ended[np.arange(self._added - self.num_envs, self._added) % self._rows] = True
         self._stacks[:] = BLANK
 
+    def shift_rewards(self, change: float) -> None:
+        self._table.reward[: self._added] += change
+
     def draw(self, count: int, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Has the sampler choose keys, and returns them with their importance weights."""
         slots, weights = self.sampler.sample(self._rng, len(self), count, step)
@@ -124,22 +132,28 @@ class ReplayBuffer:
         if len(keys):
             self.sampler.update(keys % self._capacity, errors)
 
-    def transitions(self, keys: np.ndarray, n: int = 1, gamma: float = 1.0) -> Batch:
+    def transitions(
+        self, keys: np.ndarray, n: int = 1, gamma: float = 1.0, most: np.ndarray | None = None
+    ) -> Batch:
         """The n-step transitions that start at these keys, as NumPy arrays.
 
         The reward is r₀ + γ r₁ + ... over up to n steps, and the discount is γ to the count of those steps.
-        A sum stops early where its game ends or is cut, and a terminal step makes the discount zero.
+        A sum stops early where its game ends or is cut, or after `most` steps. A terminal step makes the
+        discount zero. `extras["steps"]` has the counts.
         """
         table, discounts = self._table, gamma ** np.arange(n + 1)
         rows = (keys + np.arange(n)[:, None] * self.num_envs) % self._rows  # [n, batch]
         stops = table.terminal[rows[:-1]] | table.ended[rows[:-1]] | table.cuts[rows[1:]]
+        if most is not None:
+            stops |= np.arange(1, n)[:, None] >= most
         summed = np.ones(rows.shape, bool)
         for step in range(1, n):
             summed[step] = summed[step - 1] & ~stops[step - 1]
         counts = summed.sum(0)
         first, last = rows[0], rows[counts - 1, np.arange(len(keys))]
-        next_frames = np.column_stack([table.frames.take(last, 0)[:, 1:], table.next_frame[last]])
-        observation, next_observation = self._observations.read(table.frames.take(first, 0), next_frames)
+        observation, next_observation = self._observations.read(
+            table.frames.take(first, 0), self._next_frames(last)
+        )
         arrays: list[Any] = [
             observation,
             self._unpacked(table.mask.take(first, 0)),
@@ -149,23 +163,16 @@ class ReplayBuffer:
             next_observation,
             self._unpacked(table.next_mask.take(last, 0)),
             np.ones(len(keys), np.float32),
+            {"steps": counts},
         ]
         return Batch(*arrays)
 
-    def sequences(self, keys: np.ndarray, length: int, gamma: float = 1.0) -> Batch:
-        """The `length` single steps from each key on, with [batch, length] in front of every array.
-
-        A sequence runs on into the next game. `extras["ended"]` marks the steps after which one begins.
-        """
-        steps = keys[:, None] + np.arange(length) * self.num_envs
-
-        def unflattened(array: Any) -> Any:
-            if isinstance(array, dict):
-                return {name: unflattened(part) for name, part in array.items()}
-            return array.reshape(*steps.shape, *array.shape[1:])
-
-        batch = Batch(*map(unflattened, self.transitions(steps.ravel(), 1, gamma)))
-        return batch._replace(extras={"ended": self._table.ended[steps % self._rows]})
+    def futures(self, keys: np.ndarray, steps: int) -> tuple[np.ndarray, Any, np.ndarray]:
+        """The fields of the `Future` of these keys, as NumPy arrays."""
+        table, rows = self._table, self._rows_from(keys, steps)
+        ended = table.ended[rows]
+        (observation,) = self._observations.read(self._next_frames(rows.ravel()))
+        return table.action[rows].astype(np.int64), observation, ended.cumsum(1) == ended
 
     def sample_observations(self, count: int) -> Any:
         """Observations drawn evenly from all that can be drawn, whatever their priorities."""
@@ -196,6 +203,13 @@ class ReplayBuffer:
         self._observations.load_state_dict(state["frames"])
         self.sampler.load_state_dict(state["sampler"])
         self._rng.bit_generator.state = state["rng"]
+
+    def _rows_from(self, keys: np.ndarray, steps: int) -> np.ndarray:
+        """The table's rows for some steps from each key on: [keys, steps]."""
+        return (keys[:, None] + np.arange(steps) * self.num_envs) % self._rows
+
+    def _next_frames(self, rows: np.ndarray) -> np.ndarray:
+        return np.column_stack([self._table.frames.take(rows, 0)[:, 1:], self._table.next_frame[rows]])
 
     def _unpacked(self, bits: np.ndarray) -> np.ndarray:
         return np.unpackbits(bits, axis=1, count=self._spaces.num_actions).view(bool)

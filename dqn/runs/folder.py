@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dqn.runs.history import Series
 
 SUMMARY, LOCK, CHECKPOINT = "summary.json", ".lock", "checkpoint"
+ESTIMATED = " (estimate)"  # follows the name of a task whose score comes from logs alone
 OWN_CHECKPOINT_FILE = re.compile(r"(state\.safetensors|[0-9a-f]{64}\.block)(\.partial)?")
 
 

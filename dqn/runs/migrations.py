@@ -28,15 +28,30 @@ def upgrade_model(model: State, version: int) -> State:
         upgrade_config(model, version)
         spaces = _spaces_2(model["spaces"], is_centred="input.centre" in model["network"])
         model |= {"spaces": asdict(spaces), "network": _weights_2(model["network"], spaces)}
+    if version < 3 and "spaces" in model:
+        model |= {"gamma": None, "network": _weights_3(model["network"])}
     return model
 
 
 def upgrade_checkpoint(state: State, version: int, model_file: Path) -> State:
+    if version < 2:
+        state = _checkpoint_2(state, model_file)
+    if version < 3 and "network" in (agent := state["agent"]):
+        for holder in filter(None, (agent, agent["target"], agent["average"])):
+            holder["network"] = _weights_3(holder["network"])
+        agent |= {"resets": 0, "deadline": {"is_ruled_out": True}}
+    return state
+
+
+def _weights_3(old: State) -> State:
+    """A network's units may have a baseline."""
+    return old | {key: [*old[key], None] for key in old.keys() & {"units._extra_state"}}
+
+
+def _checkpoint_2(state: State, model_file: Path) -> State:
     from dqn.runs.archive import read_archive
 
-    if version >= 2:
-        return state
-    config = upgrade_config(state["config"], version)
+    config = upgrade_config(state["config"], 1)
     # A run that was killed inside its first save has no model yet. The environment then tells its spaces.
     stored = read_archive(model_file, upgrade_model)["spaces"] if model_file.exists() else None
     spaces = Spaces.from_json(stored) if stored else Spaces(state["envs"]["view"][0].shape[1:], "uint8", 0)

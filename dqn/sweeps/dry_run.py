@@ -22,7 +22,7 @@ from dqn.errors import UserError
 from dqn.runs.archive import write_archive
 from dqn.runs.folder import Run
 from dqn.sweeps.sweep import jobs_at_once
-from dqn.training.loop import play
+from dqn.training.loop import learn
 
 WARMUP_STEPS = 7500  # enough for replay to compress a few blocks
 LEARNING_SECONDS, SETTLING_SECONDS = 4, 1
@@ -87,19 +87,20 @@ def _work(experiment: Experiment, *ignored: str) -> str:
 
 def _measure(experiment: Experiment, share: MachineShare) -> Measurement:
     with built(experiment, share) as (envs, agent), TemporaryDirectory() as folder:
-        steps = play(envs, agent.act, agent.learn)
+        steps = learn(envs, agent)
 
         def speed_over(seconds: float) -> float:
             """It ends just after an update, so that it covers whole rollouts."""
             began, first = time.perf_counter(), agent.steps
             while True:
                 updates = agent.updates
-                agent.observe(next(steps)[0])
+                next(steps)
                 if agent.updates > updates and time.perf_counter() - began >= seconds:
                     return (agent.steps - first) / (time.perf_counter() - began)
 
-        replay = agent.replay if isinstance(agent, ReplayAgent) else None
-        if isinstance(agent, ReplayAgent):
+        # Logs are in memory from the start, and no checkpoint holds them.
+        replay = agent.replay if isinstance(agent, ReplayAgent) and not experiment.data else None
+        if isinstance(agent, ReplayAgent) and not experiment.data:
             agent.sampling = replace(agent.sampling, warmup_max_steps=0)
             agent.set_warmup(max(min(WARMUP_STEPS, experiment.steps), agent.replay.steps_until_ready))
         warmup_speed = speed_over(0)
@@ -121,7 +122,7 @@ def _project(experiment: Experiment, measurement: Measurement, run: Run) -> Esti
     summary: dict[str, Any] = run.summary if run.exists else {"status": "new", "steps": 0}
     agent: Any = experiment.agent
     done, budget = min(summary["steps"], experiment.steps), experiment.steps
-    warmup = max(min(getattr(agent, "warmup_steps", 0), budget) - done, 0)
+    warmup = 0 if experiment.data else max(min(getattr(agent, "warmup_steps", 0), budget) - done, 0)
     seconds = warmup / measurement.warmup_speed + (budget - done - warmup) / measurement.speed
     limit = max((experiment.minutes or math.inf) * 60 - summary.get("seconds", 0), 0)
     if seconds > limit:

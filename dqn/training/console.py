@@ -110,10 +110,19 @@ def _roughly(seconds: float) -> str:
 
 def describe(result: dict[str, Any], title: str = "Evaluation at") -> str:
     """One line for the result of an evaluation."""
+    if "estimate" in result:
+        gap = abs(result["mean"] - result["logged_mean"])
+        return (
+            f"{title} step {result['steps']:,}: an estimate of {readable(result['mean'], gap)}, where the logs "
+            f"themselves earned {readable(result['logged_mean'], gap)} ({result['episodes']:,} held-out games, "
+            f"discounted by {result['gamma']:g})"
+        )
     line = (
         f"{title} step {result['steps']:,}: {readable(result['mean'], result['std'])} "
         f"+/- {readable(result['std'])} over {result['episodes']} game{'s' * (result['episodes'] > 1)}"
     )
+    if result.get("search"):
+        line += f", searching with {result['search']:,} simulations a move"
     if result["capped"]:
         line += f", {result['capped']} of them capped by the time limit"
     if result["human_normalized"] is not None:

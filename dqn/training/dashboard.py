@@ -24,7 +24,10 @@ from dqn.runs.files import appending
 from dqn.runs.history import EVENTS
 
 LAYOUT = {
-    "Score": {"Training games": ["episode/return"], "Evaluation": ["eval/return"]},
+    "Score": {
+        "Training games": ["episode/return"],
+        "Evaluation": ["eval/return", "eval/estimated_return", "eval/logged_return"],
+    },
     "Is it healthy?": {
         "Predicted Q and the return that followed": ["health/predicted_q", "health/realised_return"],
         "TD error": ["train/td_error"],

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dqn.agents.agent import Model
+from dqn.agents.actor import MEMORY, recall
+from dqn.agents.agent import Agent
 from dqn.agents.exploration import best_value
 from dqn.experience import Transition
 from dqn.networks.dormancy import dormant_share
@@ -46,9 +47,9 @@ class ReturnCheck:
 
 class Diagnostics:
     def __init__(
-        self, model: Model, gamma: float, num_actions: int, extra: Callable[[], dict[str, float]]
+        self, agent: Agent, gamma: float, num_actions: int, extra: Callable[[], dict[str, float]]
     ) -> None:
-        self._model, self._gamma, self._extra = model, gamma, extra
+        self._model, self._player, self._gamma, self._extra = agent.model, agent.player, gamma, extra
         self._steps: list[tuple[np.ndarray, ...]] = []
         self._counts = np.zeros(num_actions)
         self._check: ReturnCheck | None = None
@@ -85,13 +86,14 @@ class Diagnostics:
         return reward, stops
 
     def _next_value(self, transition: Transition) -> np.ndarray:
-        return best_value(self._model.values()(transition.next_observation), transition.next_mask)
+        q, _ = recall(self._model.values(), transition.next_observation, self._player.state.get(MEMORY))
+        return best_value(q, transition.next_mask)
 
     def _check_returns(self, latest: Transition) -> dict[str, float]:
         old = self._check
         if old and not old.is_settled:
             return {}
-        q = self._model.values()(latest.observation)
+        q, _ = recall(self._model.values(), latest.observation, self._player.choice.memory)
         self._check = ReturnCheck(q[np.arange(len(q)), latest.action], self._gamma)
         self._check.follow(*(column[None] for column in self._outcome(latest)))
         if not old:

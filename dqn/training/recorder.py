@@ -55,8 +55,9 @@ class Recorder:
         logs = command_line("--logdir", str(self._run.path.parent))
         self.console.say(f"Watch it with: {program('tensorboard', 'tensorboard.main')} {logs}")
 
-    def watch(self, transition: Transition, games: list[Game]) -> None:
-        self._plan.diagnostics.watch(transition)
+    def watch(self, transition: Transition | None, games: list[Game]) -> None:
+        if transition:
+            self._plan.diagnostics.watch(transition)
         for game in games:
             if self._unseen_keys:
                 self._say_if_keys_are_missing(game)
@@ -64,13 +65,11 @@ class Recorder:
             self._episodes.add(self._agent.steps, self._clock.seconds, game.score, game.length, info)
             self._uncharted.append(game._replace(info=info))
 
-    def chart_training(self, latest: Transition) -> dict[str, float]:
+    def chart_training(self, latest: Transition | None) -> dict[str, float]:
         """Like the other charts, it returns what it logged, by tag."""
         speed = {"speed/steps_per_second": self._clock.steps_per_second(self._agent.steps)}
-        return (
-            self._chart(self._agent.metrics() | self._plan.diagnostics.report(latest) | speed)
-            | self.chart_games()
-        )
+        health = self._plan.diagnostics.report(latest) if latest else {}
+        return self._chart(self._agent.metrics() | health | speed) | self.chart_games()
 
     def chart_games(self) -> dict[str, float]:
         """One point for the games since the last, which on a small task can be thousands."""
@@ -85,6 +84,10 @@ class Recorder:
 
     def chart_evaluation(self, result: Result) -> dict[str, float]:
         self.console.say(describe(result))
+        if "estimate" in result:
+            return self._chart(
+                {"eval/estimated_return": result["mean"], "eval/logged_return": result["logged_mean"]}
+            )
         values = {"eval/return": result["mean"], "eval/human_normalized": result["human_normalized"]}
         return self._chart(values | {f"eval/info/{key}": mean for key, mean in result["info"].items()})
 

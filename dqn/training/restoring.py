@@ -6,16 +6,19 @@ from dqn.agents.agent import Agent
 from dqn.envs.environments import Environments
 from dqn.errors import UserError
 from dqn.experience import State
+from dqn.logs.logged_play import LoggedPlay
 from dqn.runs.folder import Run
 from dqn.training.plan import Plan
 
 
-def restore(saved: State, run: Run, plan: Plan, envs: Environments, agent: Agent) -> list[str]:
+def restore(saved: State, run: Run, plan: Plan, envs: Environments | LoggedPlay, agent: Agent) -> list[str]:
     """Returns a sentence for each way in which the run will now differ from one that never stopped."""
+    if isinstance(envs, LoggedPlay):
+        envs.check_unchanged(saved["envs"])
     agent.load_state_dict(saved["agent"])
     _refuse_a_passed_budget(saved, run, plan, agent.steps, envs.num_envs)
     causes = []
-    if not envs.restore(saved["envs"]):
+    if isinstance(envs, Environments) and not envs.restore(saved["envs"]):
         agent.cut()
         causes.append("The environment could not be restored exactly, so new games started.")
     torch.set_rng_state(saved["torch_rng"])  # for users' own layers, such as dropout

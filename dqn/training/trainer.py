@@ -12,6 +12,7 @@ from dqn.agents.agent import Agent
 from dqn.envs.environments import Environments, Game
 from dqn.errors import DivergedError, Interrupted, UserError
 from dqn.experience import State, Transition
+from dqn.logs.logged_play import LoggedPlay
 from dqn.runs.archive import write_archive
 from dqn.runs.checkpoint import save_checkpoint
 from dqn.runs.folder import Run
@@ -19,7 +20,7 @@ from dqn.runtime.programs import command_line
 from dqn.training.clock import Clock
 from dqn.training.console import describe
 from dqn.training.evaluator import Evaluator
-from dqn.training.loop import play
+from dqn.training.loop import learn
 from dqn.training.plan import Plan, StopReason
 from dqn.training.progress import Progress
 from dqn.training.recorder import Recorder
@@ -36,7 +37,9 @@ AUTO_EVALUATION_CHECK_STEPS = 1000
 class Trainer:
     """Carries out `plan` in the folder of `run`, from the start or from the checkpoint `saved`."""
 
-    def __init__(self, run: Run, plan: Plan, envs: Environments, agent: Agent, saved: State | None) -> None:
+    def __init__(
+        self, run: Run, plan: Plan, envs: Environments | LoggedPlay, agent: Agent, saved: State | None
+    ) -> None:
         self._run, self._plan, self._envs, self._agent = run, plan, envs, agent
         self._signal = StopRequest()
         self._stop_reason = plan.stop_reason
@@ -70,16 +73,14 @@ class Trainer:
                 number = self._signal.signal_number
                 raise Interrupted(self._saved_message(signal.Signals(number).name), number)
 
-    def steps(self) -> Iterator[tuple[Transition, list[Game]]]:
+    def steps(self) -> Iterator[tuple[Transition | None, list[Game]]]:
         """Trains until something ends the run, and yields each step with the games that it finished."""
-        steps = play(self._envs, self._agent.act, self._agent.learn)
+        steps = learn(self._envs, self._agent)
         while not self._is_cut_short:
             self._stop_reason = self._stop_reason or self._used_up_budget()
             if self._stop_reason:
                 return
-            transition, games = next(steps)
-            self._agent.observe(transition)
-            yield transition, games
+            yield next(steps)
 
     def _train(self) -> None:
         timed = {
@@ -245,7 +246,12 @@ class Trainer:
 
     def _conclude(self) -> None:
         if best := self._evaluator.best:
-            self._console.say(describe(best, "Fresh games of the best policy, from"))
+            self._console.say(
+                describe(
+                    best,
+                    "The best policy, from" if "estimate" in best else "Fresh games of the best policy, from",
+                )
+            )
         if shortfall := self._agent.shortfall():
             self._console.say(shortfall)
         if not self._agent.updates:

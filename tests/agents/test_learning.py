@@ -1,31 +1,16 @@
 """Agents really learn, on problems whose answers are known."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
 
 import dqn
-from tests.support import RECIPES, build, drive, small, train
+from tests.agents.chain import AT_RANDOM, HEADS, OPTIMAL, learned
+from tests.support import RECIPES, small, train
 
 STATES = np.eye(3, dtype=np.float32)
-OPTIMAL = np.array([[0.2, 0.64], [0.2, 0.8], [0.2, 1.0]])  # of Chain, with γ = 0.8
-AT_RANDOM = ["agent.epsilon.end=1.0", "agent.gamma=0.8", "agent.lr=5e-3", "network.hidden=32"]
-HEADS = {
-    "scalar": ["head=scalar"],
-    "c51": ["head=c51", "head.v_min=-1.0", "head.v_max=1.0", "head.atoms=21"],
-    "hl_gauss": ["head=hl_gauss", "head.v_min=-1.0", "head.v_max=1.5", "head.atoms=26"],
-    "qr": ["head=qr", "head.quantiles=8"],
-    "iqn": ["head=iqn", "head.samples=8", "head.cosines=8"],
-}
-
-
-def learned(*overrides, steps):
-    envs, agent = build(*overrides)
-    drive(envs, agent, steps * 3 // 4)
-    for group in agent.learner.optimizer.param_groups:  # settle
-        group["lr"] /= 5
-    drive(envs, agent, steps)
-    return agent.model
 
 
 def munchausen_values(tau, alpha, floor):
@@ -117,7 +102,20 @@ def test_every_recipe_learns_to_catch_from_pixels(recipe, tmp_path):
     else:
         overrides += ["agent.warmup_steps=500", "agent.target.every_steps=200", "agent.replay.capacity=10k"]
         overrides += ["agent.update_every_steps=4", "agent.epsilon.decay_steps=2k", "steps=8k"]
-    if recipe == "btr":
+    if recipe == "r2d2":
+        overrides += [
+            "agent.replay.sequence={steps:4,burn_in_steps:2,every_steps:4}",
+            "network.memory_units=64",
+        ]
+    if recipe == "bbf":
+        overrides += ["agent.resets.every_steps=2k", "agent.resets.until_step=4k", "agent.gamma_steps=1k"]
+        overrides += ["agent.target.every_steps=1", "network=impala"]
+    if recipe in ("cql", "bcq"):  # They learn from the logs of random play.
+        player = train("player", *small(env="Catch-v0"), "steps=4")
+        dqn.collect(player, "log", "8k", epsilon=1)
+        overrides = [word for word in overrides if not re.search("warmup|capacity|agent.epsilon", word)]
+        overrides += ["env.data=log"]
+    if recipe in ("btr", "bbf"):
         overrides += ["network.torso.widths=[4,8,8]", "network.hidden=128"]
     run = train(tmp_path / "run", *overrides)
     assert run.summary["eval"]["mean"] >= 0.9  # random play gets -0.6

@@ -1,14 +1,18 @@
 """The units of rewards and observations change nothing but the units of the Q-values."""
 
+import re
+
 import gymnasium as gym
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from torch.testing import assert_close
 
+import dqn
 from dqn.config.compose import compose
 from dqn.spaces import Spaces
-from tests.support import RECIPES, build, drive, small
+from tests.support import RECIPES, build, drive, small, train
 
 CUES = np.eye(3)
 
@@ -120,3 +124,34 @@ def test_the_support_widens_when_better_play_earns_more_unless_the_user_set_it(m
     early, late = support()
     assert 2 <= early < 4 and 2000 <= late < 4000
     assert support("head.v_min=0", "head.v_max=7") == [7, 7]
+
+
+@pytest.mark.parametrize("source", ["dqn", "pqn", "logs"])
+def test_a_huge_cost_before_a_deadline_hides_nothing_and_stays_in_q(source):
+    overrides = [
+        *small("pqn" if source == "pqn" else "dqn", "Deadline-v0"),
+        "env.kwargs.cost=1e6",
+        "steps=3000",
+    ]
+    overrides += ["agent.gamma=0.5", "agent.lr=1e-2", "agent.lr_decay_steps=400", "agent.batch_size=28"]
+    if source == "logs":
+        dqn.collect(train("player", *overrides, "steps=4"), "log.csv", 1000, epsilon=1)
+        overrides = [word for word in overrides if not re.search("warmup|capacity|epsilon", word)]
+    more = {"logs": ["env.data=log.csv"], "pqn": ["agent.trace_decay=0"], "dqn": []}[source]
+    run = train("run", *overrides, *more, *["agent.epsilon.end=1"] * (source != "logs"))
+    observations = np.float32([[0, 0], [10, 1], [20, 0]])
+    expected = np.array([[1.75, 0.75], [0.5, 1.5], [1, 0]]) - 1e6 * np.array([[1.75], [1.5], [1]])
+    np.testing.assert_allclose(dqn.load(run).q_values(observations), expected, rtol=0, atol=0.15)
+    if source == "dqn":
+        dqn.export(run, "policy.onnx")
+        (q,) = onnxruntime.InferenceSession("policy.onnx").run(["q"], {"observation": observations})
+        np.testing.assert_allclose(q, expected, rtol=0, atol=0.15)
+
+
+def test_the_cost_counts_again_once_a_game_ends_early():
+    envs, agent = build(*small(env="Deadline-v0"), "env.kwargs.cost=1e6", "env.kwargs.quits=25")
+    drive(envs, agent, 80)
+    assert set(agent.replay.transitions(agent.replay.keys).reward) == {0, 1}
+    drive(envs, agent, 260)
+    assert set(agent.replay.transitions(agent.replay.keys).reward) == {-1e6, 1 - 1e6}
+    assert agent.model.units.baseline is None

@@ -45,6 +45,12 @@ TABLE = {
     "rainbow": ("adam", 6.25e-5, 0.005 / 32, 20_000, 8_000, 0, 0, 0.001, 10, "c51", "double"),
     "der": ("adam", 1e-4, 1.5e-4, 1_600, 2_000, 0, 0, 0.001, 10, "c51", "double"),
     "btr": ("adam", 1e-4, 0.005 / 256, 200_000, 500 * 64, 0.01, 2 * 10**6, 0.01, 10, "iqn", "munchausen"),
+    "r2d2": ("adam", 1e-4, 1e-3, 50_000, 2_500 * 1_280, 0.01, 10**6, 0.001, 40, "rescaled", "double"),
+    "cql": ("adam", 5e-5, 0.01 / 32, 0, 2_000, 0.01, 0, 0.001, None, "qr", "max"),
+    "bcq": ("adam", 5e-5, 0.01 / 32, 0, 2_000, 0.01, 0, 0.001, None, "qr", "double"),
+    "drq": ("adam", 1e-4, 1.5e-4, 1_600, 1, 0.01, 5_000, 0.001, None, "scalar", "double"),
+    "spr": ("adam", 1e-4, 1.5e-4, 2_000, 1, 0, 2_001, 0.001, None, "c51", "double"),
+    "bbf": ("adamw", 1e-4, 1.5e-4, 2_000, 1, 0, 2_001, 0.001, None, "c51", "double"),
     "pqn": ("radam", 2.5e-4, 1e-8, None, None, 0.001, 5 * 10**6, 0.01, 10, "scalar", None),
 }
 SHARED = {
@@ -73,7 +79,50 @@ def priorities(alpha, beta, beta_end):
 
 
 RAINBOW = ATOMS | priorities(0.5, 0.4, 1) | {"network.dueling": True, "network.noisy": 0.1}
+LOGGED = {
+    "steps": 12_500_000,
+    "head.quantiles": 200,
+    "agent": {"update_every_steps": 1, "epsilon.start": 0.01},
+}
+DRQ = {
+    "steps": 100_000,
+    "network.dueling": True,
+    "agent": {"shift_share": 1, "shift_pixels": 4, "shift_each": True, "shift_intensity": 0.05},
+    "agent.update_every_steps": 1,
+    "agent.replay": {"n_step": 10, "capacity": 100_000},
+}
+SPR = (
+    DRQ
+    | ATOMS
+    | priorities(0.5, 0.5, 0.5)
+    | {"agent.update_every_steps": 0.5, "agent.replay.capacity": 200_000}
+)
+SPR |= {"agent.latent_prediction": {"weight": 5, "steps": 5}}
 OTHER = {
+    "r2d2": priorities(0.9, 0.6, 0.6)
+    | {
+        "wrappers.clip_reward": False,
+        "head.eps": 1e-3,
+        "network": {"dueling": True, "memory": "lstm"},
+        "agent": {"gamma": 0.997, "batch_size": 64 * 80, "update_every_steps": 1_280, "replay.n_step": 5},
+        "agent.replay.sequence": {"steps": 80, "burn_in_steps": 40, "every_steps": 40, "max_share": 0.9},
+    },
+    "cql": LOGGED | {"agent.cql_alpha": 4},
+    "bcq": LOGGED | {"network.bcq_threshold": 0.3},
+    "drq": DRQ,
+    "spr": SPR | {"network.noisy": 0.5},
+    "bbf": SPR
+    | {
+        "network": {"torso.widths": [64, 128, 128], "torso.layers": None, "hidden": 2048},
+        "optimizer.weight_decay": 0.1,
+        "agent.gamma": 0.997,
+        "agent.gamma_start": 0.97,
+        "agent.gamma_steps": 10_000 / 2,
+        "agent.target.tau": pytest.approx(1 - 0.995**2),
+        "agent.resets": {"every_steps": 40_000 / 2, "keep": 0.5},
+        "agent.replay.n_step_end": 3,
+        "agent.replay.n_step_decay_steps": 10_000 / 2,
+    },
     "dqn": HUBER | {"steps": 10**7},
     "nature": HUBER | {"optimizer.decay": 0.95},
     "double": HUBER,

@@ -67,17 +67,17 @@ def test_any_n_and_gamma_can_be_read_from_the_same_steps():
         )
 
 
-def test_a_sequence_is_the_steps_of_one_environment_in_order():
+def test_a_future_is_the_next_steps_of_one_environment_up_to_its_games_end():
     envs, agent = filling("agent.replay.n_step=6", "wrappers.stack=2")
     history, keys = drive(envs, agent, 400), agent.replay.keys[::7]
-    batch = agent.replay.sequences(keys, 6)
+    action, observation, same_game = agent.replay.futures(keys, 6)
     for row, key in enumerate(keys):
         steps, env = history[key // 4 : key // 4 + 6], key % 4
-        for name in ("observation", "action", "reward", "next_observation"):
-            np.testing.assert_equal(
-                getattr(batch, name)[row], np.array([getattr(s, name)[env] for s in steps])
-            )
-        assert batch.extras["ended"][row].tolist() == [step.ended[env] for step in steps]
+        assert action[row].tolist() == [step.action[env] for step in steps]
+        np.testing.assert_equal(
+            observation[6 * row : 6 * row + 6], np.array([s.next_observation[env] for s in steps])
+        )
+        assert same_game[row].tolist() == [not any(s.ended[env] for s in steps[:k]) for k in range(6)]
 
 
 def test_a_late_priority_never_lands_on_a_newcomer():

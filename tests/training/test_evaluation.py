@@ -1,12 +1,15 @@
 import json
 import signal
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 import dqn
 from dqn.cli.main import main
+from dqn.agents.actor import fixed_player
 from dqn.config.compose import compose
 from dqn.errors import Interrupted
 from dqn.evaluation import scoring
@@ -16,18 +19,17 @@ from tests.support import SMALL_ATARI, games, small, train, weights
 
 def setup(*overrides):
     experiment = compose(overrides).experiment
-
-    def make_envs(count, rng):
-        return experiment.make_envs(count, rng, threads=1)
-
-    return experiment.model.make_network(make_envs(1, np.random.default_rng(0)).spaces), make_envs
+    envs = experiment.make_envs(2, np.random.default_rng(0), threads=1)
+    envs.needed = np.ones(2, bool)
+    network = experiment.model.make_network(envs.spaces)
+    return network, partial(play_games, envs, fixed_player(network.values(), 0, np.random.default_rng(0)))
 
 
 def test_an_agent_that_never_fires_ends_at_the_cap_and_is_reported_as_capped():
-    network, make_envs = setup(*SMALL_ATARI, "protocol.max_frames=2000")
+    network, play = setup(*SMALL_ATARI, "protocol.max_frames=2000")
     with torch.no_grad():
         network.stream.layers[-1].bias[0] = 1000
-    played = play_games(network.values(), make_envs, episodes=2, epsilon=0, seed=0)
+    played = play(episodes=2)
     assert [game.length for game in played] == [500, 500]
     assert summarise(played) == {
         "episodes": 2,
@@ -40,9 +42,9 @@ def test_an_agent_that_never_fires_ends_at_the_cap_and_is_reported_as_capped():
 
 
 def test_each_environment_plays_a_fixed_share_however_short_its_games():
-    network, make_envs = setup(*small(env="Counting-v0"), "env.kwargs.longest=100")
-    played = play_games(network.values(), make_envs, episodes=23, epsilon=0, seed=0)
-    assert np.bincount([game.env_index for game in played]).tolist() == [3] * 3 + [2] * 7
+    _, play = setup(*small(env="Counting-v0"), "env.kwargs.longest=100")
+    played = play(episodes=23)
+    assert np.bincount([game.env_index for game in played]).tolist() == [12, 11]
 
 
 @pytest.mark.parametrize("recipe", ["dqn", "btr", "pqn"])

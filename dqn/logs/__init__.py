@@ -1,0 +1,1 @@
+"""Logged play: reading it from tables and Minari datasets, and writing it there."""

@@ -1,0 +1,1 @@
+"""Looking ahead: Monte Carlo tree search over copies of an environment."""
