@@ -1,6 +1,7 @@
 """What an environment shows and accepts, in the one form that agents and replay see."""
 
 import math
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import getitem
@@ -16,7 +17,7 @@ NUMBERS = (
 
 @dataclass(frozen=True)
 class Piece:
-    """One array or category in a `Dict` or `Tuple` observation. Fields that describe a picture are as in `Spaces`."""
+    """One array or category in a `Dict` or `Tuple` observation. Most fields are as in `Spaces`."""
 
     path: tuple[str | int, ...]  # its keys in the dictionaries and tuples around it
     shape: tuple[int, ...]
@@ -65,7 +66,9 @@ class Piece:
 
 def folded(label: Any) -> str:
     """What two spellings of a category have in common. A single letter keeps its case, as in chess."""
-    text = str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
+    text = str(int(label) if isinstance(label, float) and label.is_integer() else label)
+    text = unicodedata.normalize("NFKC", text).strip()
+    text = text.rstrip(".\0") or text
     return text.casefold() if len(text) > 1 else text
 
 

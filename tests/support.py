@@ -152,7 +152,7 @@ class Mixed(gym.Env):
 
 
 class Deadline(gym.Env):
-    """Each step costs `cost`, and matching the cue earns 1. It terminates after three, or on `quits` matches."""
+    """Each step costs `cost`, and matching the cue earns 1. It ends after three, or `quits` matches."""
 
     observation_space, action_space = gym.spaces.Box(0, 30, (2,)), gym.spaces.Discrete(2)
 

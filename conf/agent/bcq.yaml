@@ -19,5 +19,5 @@ agent:
   replay:
     capacity: 1_000_000
     n_step: 1
-  epsilon: {start: 0.01, end: 0.01, decay_steps: 0}  # in case it plays games of its own
+  epsilon: {start: 1.0, end: 0.01, decay_steps: 0}  # in case it plays games of its own
 eval: {epsilon: 0.001}

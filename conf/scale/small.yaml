@@ -15,7 +15,7 @@ when:
   agent=r2d2:
     steps: 200_000
     num_envs: 16
-    network: {memory_units: 64, norm: hidden}
+    network: {memory_units: 96, norm: hidden}
     optimizer: {eps: 1.0e-8}
     agent:
       lr: 2.0e-3
@@ -24,10 +24,11 @@ when:
       gamma: 0.99
       batch_size: 576  # 12 sequences
       warmup_steps: 4_000
-      update_every_steps: 48
-      target: {every_steps: 800}
+      update_every_steps: 32
+      target: {every_steps: 320}
       replay:
         capacity: 100_000
+        n_step: 2
         sequence: {steps: 48, burn_in_steps: 8, every_steps: 8}
       epsilon: {end: 0.04, decay_steps: 30_000}
     eval: {epsilon: 0.0}
@@ -47,7 +48,7 @@ when:
   agent=cql,bcq head.kind=qr:
     head: {quantiles: 8}
   agent=cql:
-    agent: {cql_alpha: 1.0}
+    agent: {cql_alpha: 0.2}
   agent=bbf:
     agent: {target: {tau: 1.0}}
   agent=pqn:

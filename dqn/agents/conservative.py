@@ -12,7 +12,7 @@ LOGIT_PENALTY = 0.01
 
 
 class Conservative(LossTerm):
-    """CQL: α (log Σₐ exp Q(s, a) - Q(s, logged a)) lowers each action but the logged one (Kumar et al. 2020)."""
+    """CQL: α (log Σₐ exp Q(s, a) - Q(s, logged a)) lowers the other actions (Kumar et al. 2020)."""
 
     def __init__(self, alpha: float) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ class SequenceAgent(ReplayAgent):
 
 
 class SequenceObjective(Objective):
-    """The same TD loss. One pass of each network gives its values for both a step and its next observation."""
+    """The same TD loss. One pass of each network values both a step and its next observation."""
 
     def target(self, batch: Batch) -> Target:
         observations = _joined(batch.observation, batch.next_observation, batch.extras["closing"])

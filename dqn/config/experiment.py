@@ -161,8 +161,8 @@ class Experiment(Task):
                 )
             if layout.stride > layout.length:
                 raise ValueError(
-                    f"agent.replay.sequence.every_steps ({layout.stride}) would skip steps between sequences of "
-                    f"{layout.length}. Lower it."
+                    f"agent.replay.sequence.every_steps ({layout.stride}) would skip steps between "
+                    f"sequences of {layout.length}. Lower it."
                 )
 
     @property

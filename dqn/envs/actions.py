@@ -88,7 +88,7 @@ class Actions:
         return json.dumps(self._layout | {"stacked": stacked})
 
     def cells(self) -> np.ndarray:
-        """What a table holds for each action: the action itself if it is one number or word, else its number."""
+        """What a table holds for each action: itself if it is one number or word, and else its number."""
         numbers = np.arange(self.count)
         return self.own(numbers) if self.labels or self._layout.get("shape") == [] else numbers
 
@@ -102,7 +102,8 @@ class Actions:
 
     def describe(self) -> str:
         if self.labels:
-            return f"There are {self.count:,} actions: {', '.join(self.names()[:12])}{' and more' * (self.count > 12)}."
+            shown = ", ".join(self.names()[:12]) + " and more" * (self.count > 12)
+            return f"There are {self.count:,} actions: {shown}."
         if len(self._counts) > 1:
             return f"There are {self.count:,} actions: every combination of {_product(self._counts)} values."
         first, last = self._choices[0][0], self._choices[0][-1]

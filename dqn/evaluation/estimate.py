@@ -1,7 +1,6 @@
 """Fitted Q evaluation: estimates a policy's return from logged games alone (Le et al. 2019)."""
 
 import math
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from dqn.logs.logged_play import HeldOut
 from dqn.networks.q_network import QNetwork
 
 ROWS_AT_ONCE = 512
-RANDOM_FEATURES = 256
-RIDGE = 1e-4  # for each row, on standardised features
+RIDGE = 1e-2  # for each row, on standardised features
 NEGLIGIBLE_DISCOUNT, MOST_ITERATIONS = 1e-3, 2000
 
 
@@ -77,9 +75,8 @@ def estimate(network: QNetwork, held_out: HeldOut, gamma: float, steps: int) -> 
 def _seen(network: QNetwork, observation: Any, mask: np.ndarray) -> tuple[Tensor, Tensor]:
     """Features of observations, and the policy's action for each. The features are its last hidden layer."""
     hidden: list[Tensor] = []
-    with ExitStack() as hooks:
-        last_layer = next(network.streams()).layers[-1]
-        hooks.enter_context(last_layer.register_forward_pre_hook(lambda _, x: hidden.append(x[0])))
+    last_layer = next(network.streams()).layers[-1]
+    with last_layer.register_forward_pre_hook(lambda _, x: hidden.append(x[0])):
         q = network.q_values(network.tensors(observation)).cpu()
     features = hidden[0].cpu()
     features = features.mean(1) if features.ndim == 3 else features  # IQN has a row for each quantile.

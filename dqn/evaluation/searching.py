@@ -13,9 +13,10 @@ from dqn.envs.wrappers import OwnScore, layers
 from dqn.errors import UserError
 from dqn.experience import Values
 from dqn.runtime.limits import available_memory
-from dqn.search.actor import MOVES_KEPT, SearchActor
+from dqn.search.actor import SearchActor
 from dqn.search.atari import AtariSimulator
 from dqn.search.simulator import Simulator, check_copyable
+from dqn.search.tree import MOVES_KEPT
 from dqn.spaces import Spaces
 
 NODE_BYTES, ATARI_NODE_BYTES = 4_000, 90_000  # besides three copies of the observation
@@ -64,6 +65,6 @@ def _check_memory(search: Search, task: Task, spaces: Spaces, games: int) -> Non
     )
     if (need := games * MOVES_KEPT * search.simulations * node) > (available := available_memory()):
         raise UserError(
-            f"--search {search.simulations}: the trees of {games} games may need {need / 1e9:.1f} GB of memory, "
-            f"but only {available / 1e9:.1f} GB are free. Search less, or play fewer --episodes."
+            f"--search {search.simulations}: the trees of {games} games may need {need / 1e9:.1f} "
+            f"GB of memory, but only {available / 1e9:.1f} GB are free. Search less, or play fewer games."
         )

@@ -16,7 +16,7 @@ Pass = Callable[..., Any]  # from a batch of observations, and flags, to tensors
 
 
 def accelerate(network: QNetwork, mode: Mode, batch_sizes: Collection[int]) -> None:
-    """Noise is drawn on the host, so of a network that may use any, or has a memory, only the encoder is covered."""
+    """Noise and the layout of sequences come from the host, so with either only the encoder is covered."""
     is_noisy = any(isinstance(layer, NoisyLinear) for layer in network.modules())
     if is_noisy or network.memory or type(network.head) not in (Scalar, Categorical, Histogram, Quantile):
         vars(network.encoder)["forward"] = _accelerated(

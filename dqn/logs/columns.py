@@ -41,8 +41,8 @@ def observation_columns(frame: Spaces) -> list[str]:
     pieces = pieces_of(frame)
     if frame.parts or sum(piece.size for piece in pieces) > MAX_COLUMNS:
         raise UserError(
-            f"This observation has pictures or over {MAX_COLUMNS:,} numbers, which no table holds. Use a Minari "
-            "dataset: a folder, whose name does not end in .csv or .parquet."
+            f"This observation has pictures or over {MAX_COLUMNS:,} numbers, which no table holds. "
+            "Use a Minari dataset: a folder, whose name does not end in .csv or .parquet."
         )
     names = []
     for piece in pieces:

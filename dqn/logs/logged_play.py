@@ -73,7 +73,8 @@ class LoggedPlay:
 
     def describe(self) -> list[str]:
         facts, held = self.facts, self.held_out
-        size = f"{facts['steps']:,} steps of {facts['episodes']:,} games, with a mean return of {facts['mean_return']:.6g}"
+        size = f"{facts['steps']:,} steps of {facts['episodes']:,} games"
+        size += f", with a mean return of {facts['mean_return']:.6g}"
         scoring = (
             f"{len(held.steps):,} steps are held out, to estimate the score."
             if held
@@ -88,8 +89,8 @@ class LoggedPlay:
     def check_unchanged(self, state: State) -> None:
         if state["sha256"] != self._digest:
             raise UserError(
-                f"env.data={self._name} has changed since this run began. Put the earlier data back to continue "
-                "it, or learn from the new data in a new run, with init_from."
+                f"env.data={self._name} has changed since this run began. Put the earlier data back to "
+                "continue it, or learn from the new data in a new run, with init_from."
             )
 
 

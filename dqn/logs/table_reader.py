@@ -62,6 +62,8 @@ def read_table(
     games = LoggedGames(observation, mask, action, cells.numbers("reward"), terminal, last)
     unused = [name for name in sheet.columns if name not in (*REQUIRED, *names, *masks)]
     notes = [f"These columns are left out: {', '.join(unused)}."] if unused else []
+    if wanted:
+        notes.append(f"The environment's observation is read from {', '.join(names[:20])}, in that order.")
     return Log(spaces, int(last.sum()), len(last), lambda: iter([games]), notes)
 
 
@@ -99,8 +101,8 @@ def _actions(
     )
     if not wanted and len(values) > MAX_CATEGORIES:
         raise UserError(
-            f"{sheet.path}: action takes {len(values):,} different values, and the limit is {MAX_CATEGORIES:,}. "
-            "Q-learning chooses among a few actions, so round them to those."
+            f"{sheet.path}: action takes {len(values):,} different values, and the limit is "
+            f"{MAX_CATEGORIES:,}. Q-learning chooses among a few actions, so round them to those."
         )
     if wanted:
         actions = Actions.of(wanted)
@@ -156,8 +158,8 @@ def _as_the_env_shows(
     elif has_keys or len(names) != len(expected):
         raise UserError(
             f"{sheet.path} has the observation columns {', '.join(names[:12])}, but the environment shows "
-            f"{len(expected)} numbers: {', '.join(expected[:12])}.\nName the columns so, or leave some out with "
-            "env.ignore=[NAME]."
+            f"{len(expected)} numbers: {', '.join(expected[:12])}.\nName the columns so, or leave some "
+            "out with env.ignore=[NAME]."
         )
     values, start = [cells.numbers(name) for name in names], 0
     for piece in columns.pieces_of(frame):

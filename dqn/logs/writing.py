@@ -88,7 +88,8 @@ def write_minari(
         observations, infos = _decoded(game.observation, frame, space), {MASK: game.mask} if has_mask else {}
         return EpisodeBuffer(None, None, None, observations, actions.own(game.action), *arrays, infos=infos)
 
-    with TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.partial") as scratch:
+    # Minari finds its files only under an absolute path.
+    with TemporaryDirectory(dir=path.parent.resolve(), prefix=f"{path.name}.partial") as scratch:
         (whole := Path(scratch, "new")).mkdir()
         storage = MinariStorage.new(whole / "data", space, env.action_space, jpeg_encoding=False)
         storage.update_episodes(map(episode, games))

@@ -121,8 +121,9 @@ class Policy:
             with np.errstate(invalid="ignore", over="ignore"):
                 stored = array.astype(self.spaces.dtype)
         except (KeyError, IndexError, TypeError, ValueError) as error:
+            cause = error if type(error) is ValueError else repr(error)
             raise UserError(
-                f"The observation is not like those that this policy learned from: {error if type(error) is ValueError else repr(error)}"
+                f"The observation is not like those that this policy learned from: {cause}"
             ) from None
         if shape not in (array.shape, array.shape[1:]):
             raise UserError(f"The observation has shape {array.shape}, but this policy takes {shape}.")

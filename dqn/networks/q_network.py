@@ -87,7 +87,7 @@ class QNetwork(nn.Module):
     def forward(
         self, observation: Observation, learning: bool = True, past: Tensor | History | None = None
     ) -> Prediction:
-        """With a memory, `past` is what it holds before each observation, or the history of whole sequences."""
+        """With a memory, `past` is what it holds before each observation, or the history of sequences."""
         lowered = self.precision != torch.float32 and self.device.type != "meta"
         with (
             torch.autocast(self.device.type, self.precision, cache_enabled=False)

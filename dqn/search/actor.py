@@ -11,7 +11,6 @@ from dqn.search.simulator import Simulator, own_global_generators
 from dqn.search.tree import Tree
 
 LEAVES_AT_ONCE = 8  # of each tree. More would be chosen without knowing what the first of them are worth
-MOVES_KEPT = 8  # A tree holds at most the nodes of this many moves' simulations.
 
 
 @dataclass
@@ -32,7 +31,8 @@ class SearchActor(Actor):
         self, observation: np.ndarray, mask: np.ndarray, first: np.ndarray, state: State
     ) -> tuple[Choice, State]:
         for row in np.flatnonzero(first).tolist():
-            self._trees[row], self._last_action[row] = Tree(self.simulators[row], self.gamma, self.rng), 0
+            self._trees[row] = Tree(self.simulators[row], self.simulations, self.gamma, self.rng)
+            self._last_action[row] = 0
         choice, state = super().act(observation, mask, first, state)
         self._last_action = choice.action.copy()
         return choice, state
@@ -44,7 +44,7 @@ class SearchActor(Actor):
         trees = {row: self._trees[row] for row in np.flatnonzero(self.needed).tolist()}
         for row, tree in trees.items():
             position = tree.simulator.present(observation[row], mask[row], self._last_action[row])
-            tree.move_to(position, None, (MOVES_KEPT - 1) * self.simulations)
+            tree.move_to(position)
             if not tree.root.is_evaluated:
                 tree.root.evaluate(plain[row], None if next_memory is None else next_memory[row])
                 tree.back_up()

@@ -107,7 +107,7 @@ def check_copyable(env: gym.Env, name: str) -> None:
 
 @contextmanager
 def own_global_generators(rng: np.random.Generator) -> Iterator[None]:
-    """Within it, a copy that draws from `np.random` or `random` gets numbers that the real game never will."""
+    """Within it, a copy that draws from `np.random` or `random` gets other numbers than the real game."""
     with lending(), GlobalGenerators(int(rng.integers(2**32))):
         yield
 

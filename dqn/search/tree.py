@@ -1,4 +1,4 @@
-"""Monte Carlo tree search over a learned Q: select, expand, evaluate and back up (after Silver et al. 2016)."""
+"""Monte Carlo tree search over a learned Q: select, expand, evaluate and back up (Silver et al. 2016)."""
 
 import math
 from collections.abc import Hashable
@@ -11,9 +11,10 @@ from dqn.search.simulator import Position, Simulator
 
 EXPLORATION = 0.3  # c of the selection rule, as a share of the range of the values in the tree
 TEMPERATURE = 0.5  # of the prior, in standard deviations of Q over the actions
-SHARPNESS = 1.0
+PATIENT_SIMULATIONS = 200  # With many more than this, the search trusts itself above the network.
 VISITS_PER_SAMPLE = 16  # An action is tried again this often, since chance may give it other outcomes.
 HORIZON = 40  # moves
+MOVES_KEPT = 8  # A tree holds at most the nodes of this many moves' simulations.
 TRUSTED_SHARE = 0.5  # An action with a smaller share of the favourite's visits is not played.
 
 
@@ -40,16 +41,25 @@ class Node:
         """An action that is still untried keeps the disadvantage that the network gave it."""
         return np.where(self.visits > 0, self.q, self.q + (self.value - self.first_value))
 
-    def select(self, scale: float) -> int:
-        """argmax Q(a) + c P(a) √N / (1 + N(a))."""
-        bonus = EXPLORATION * scale * math.sqrt(1 + self.visits.sum()) * self.prior / (1 + self.visits)
-        return int((self.values() + bonus).argmax())
+    def select(self, scale: float, patience: float) -> int:
+        """argmax Q(a) + c P(a) √N / (1 + N(a)), as in AlphaGo.
 
-    def back_up(self, action: int, gamma: float) -> None:
-        """A position is worth the mean of its actions by their visits. The network's guess counts as one."""
+        With `patience`, the bonus √(log N / N(a)) of UCT joins in, so that a wrong prior rules nothing out.
+        """
+        total, tries = self.visits.sum(), 1 + self.visits
+        bonus = EXPLORATION * math.sqrt(1 + total) * self.prior / tries
+        bonus += patience * np.sqrt(math.log1p(total) / tries)
+        return int((self.values() + scale * bonus).argmax())
+
+    def back_up(self, action: int, gamma: float, patience: float) -> None:
+        """A position is worth the mean of its actions by their visits, which evens out the network's errors.
+
+        The network's own guess counts as one visit. With `patience`, the mean gives way to the maximum.
+        """
         self.q[action] = self.edges[action].value(gamma)
-        weights = self.visits[tried := self.visits > 0] ** SHARPNESS
-        self.value = (self.first_value + weights @ self.q[tried]) / (1 + weights.sum())
+        visits = self.visits[tried := self.visits > 0]
+        mean = (self.first_value + visits @ self.q[tried]) / (1 + visits.sum())
+        self.value = mean + patience * (self.q[tried].max() - mean)
 
 
 @dataclass
@@ -87,15 +97,18 @@ class Tree:
     It keeps what it has found from one move to the next, if the game goes a way that it foresaw.
     """
 
-    def __init__(self, simulator: Simulator, gamma: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, simulator: Simulator, simulations: int, gamma: float, rng: np.random.Generator
+    ) -> None:
         self.simulator, self._gamma, self._rng = simulator, gamma, rng
         self._nodes: dict[tuple[int, Hashable], Node] = {}
-        self._time = 0
+        self._patience = (simulations / (simulations + PATIENT_SIMULATIONS)) ** 2
+        self._most_nodes, self._time = (MOVES_KEPT - 1) * simulations, 0
         self._paths: list[Path] = []
         self.leaves: list[Node] = []  # that wait for the network
 
-    def move_to(self, position: Position, memory: np.ndarray | None, most_nodes: int) -> None:
-        """Makes the game's real position the root. A tree of over `most_nodes` starts again."""
+    def move_to(self, position: Position) -> None:
+        """Makes the game's real position the root. A tree that has grown too large starts again."""
         self._time += 1
         root = self._nodes.get((self._time, position.key))
         self._nodes, waiting = {}, [root] if root else []
@@ -106,8 +119,8 @@ class Tree:
                 waiting += [
                     child for child in children if (place[0] + 1, child.position.key) not in self._nodes
                 ]
-        if not root or len(self._nodes) > most_nodes:
-            root, self._nodes = Node(position, self._time, memory), {}
+        if not root or len(self._nodes) > self._most_nodes:
+            root, self._nodes = Node(position, self._time, None), {}
             self.leaves.append(root)
         self.root, root.position = root, position
         values = [node.value for node in self._nodes.values()]
@@ -122,7 +135,7 @@ class Tree:
                 for earlier, action in path:
                     earlier.visits[action] -= 1
                 return False
-            action = node.select(self._high - self._low or 1.0)
+            action = node.select(self._high - self._low or 1.0, self._patience)
             node.visits[action] += 1  # at once, so that the next path of this batch tends elsewhere
             path.append((node, action))
             edge = node.edges.setdefault(action, Edge())
@@ -138,7 +151,7 @@ class Tree:
         values = [value for leaf in self.leaves for value in (leaf.value, leaf.q[leaf.position.mask].min())]
         for path in self._paths:
             for node, action in reversed(path):
-                node.back_up(action, self._gamma)
+                node.back_up(action, self._gamma, self._patience)
                 values.append(node.q[action])
         self._low, self._high = min([self._low, *values]), max([self._high, *values])
         self._paths, self.leaves = [], []

@@ -112,10 +112,10 @@ def describe(result: dict[str, Any], title: str = "Evaluation at") -> str:
     """One line for the result of an evaluation."""
     if "estimate" in result:
         gap = abs(result["mean"] - result["logged_mean"])
+        ours, theirs = readable(result["mean"], gap), readable(result["logged_mean"], gap)
         return (
-            f"{title} step {result['steps']:,}: an estimate of {readable(result['mean'], gap)}, where the logs "
-            f"themselves earned {readable(result['logged_mean'], gap)} ({result['episodes']:,} held-out games, "
-            f"discounted by {result['gamma']:g})"
+            f"{title} step {result['steps']:,}: an estimate of {ours}, where the logs themselves earned "
+            f"{theirs} ({result['episodes']:,} held-out games, discounted by {result['gamma']:g})"
         )
     line = (
         f"{title} step {result['steps']:,}: {readable(result['mean'], result['std'])} "

@@ -1,4 +1,4 @@
-"""Tasks that need a memory. Importing this module registers them: `env.id=scripts.suite.remembering:Cue-v0`."""
+"""Tasks that need a memory. Use them as `env.id=scripts.suite.remembering:Cue-v0`."""
 
 from typing import Any
 

@@ -129,7 +129,11 @@ def test_importance_weights_scale_the_loss_and_the_norm_is_clipped():
 def test_an_update_stays_on_the_device_and_never_reads_from_it(recipe):
     meta = torch.device("meta")  # it holds no data, so a read raises, and so does mixing in a CPU tensor
     overrides = [f"agent={recipe}", "num_envs=1", "agent.batch_size=4", "agent.replay.capacity=200k"]
+    overrides += ["agent.warmup_steps=1000"]
+    if recipe == "r2d2":
+        overrides += ["agent.replay.sequence={steps:2,burn_in_steps:2,every_steps:2}"]
     envs, agent = build(*overrides, device=meta)
+    agent.player.actor.values = lambda observation: np.zeros((1, 4))
     drive(envs, agent, 25)
     agent.learner.target.catch_up(10**6)
     assert agent.learner.update(sample(agent, 4)).device == meta

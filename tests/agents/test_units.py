@@ -137,7 +137,11 @@ def test_a_huge_cost_before_a_deadline_hides_nothing_and_stays_in_q(source):
     if source == "logs":
         dqn.collect(train("player", *overrides, "steps=4"), "log.csv", 1000, epsilon=1)
         overrides = [word for word in overrides if not re.search("warmup|capacity|epsilon", word)]
-    more = {"logs": ["env.data=log.csv"], "pqn": ["agent.trace_decay=0"], "dqn": []}[source]
+    more = {
+        "logs": ["env.data=log.csv"],
+        "pqn": ["agent.trace_decay=0", "steps=9000", "agent.lr_decay_steps=2000"],
+        "dqn": [],
+    }[source]
     run = train("run", *overrides, *more, *["agent.epsilon.end=1"] * (source != "logs"))
     observations = np.float32([[0, 0], [10, 1], [20, 0]])
     expected = np.array([[1.75, 0.75], [0.5, 1.5], [1, 0]]) - 1e6 * np.array([[1.75], [1.5], [1]])

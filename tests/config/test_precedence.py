@@ -50,7 +50,9 @@ def test_every_key_that_our_files_set_yields_to_a_users_file_and_that_to_the_com
     ours, _ = Loader(search_path(None)).compose("config", [f"agent={recipe}", *line.split()])
     naming = {"env.kind", "env.id", "env.game"}  # the environment on the command line decides these
     theirs = marked(ours, "from_file") | {
-        "env": marked({"kwargs": ours["env"].get("kwargs", {})}, "from_file")
+        "env": marked(
+            {key: value for key, value in ours["env"].items() if f"env.{key}" not in naming}, "from_file"
+        )
     }
     if "protocol" in line:
         assert "protocol.noop_max" in flatten(theirs)

@@ -82,7 +82,7 @@ RAINBOW = ATOMS | priorities(0.5, 0.4, 1) | {"network.dueling": True, "network.n
 LOGGED = {
     "steps": 12_500_000,
     "head.quantiles": 200,
-    "agent": {"update_every_steps": 1, "epsilon.start": 0.01},
+    "agent": {"update_every_steps": 1},
 }
 DRQ = {
     "steps": 100_000,

@@ -14,7 +14,7 @@ from dqn.fast.layers import swap_kernels
 from tests.support import CPU, SMALL_ATARI, build, drive, sample, train, weights
 
 
-@pytest.mark.parametrize("recipe", ["swift", "rainbow"])
+@pytest.mark.parametrize("recipe", ["swift", "rainbow", "spr"])
 def test_fast_and_plain_runs_agree_over_syncs_and_a_resume_with_one_lane_and_two(recipe, monkeypatch):
     monkeypatch.setattr(builder, "SMALL_UPDATE_BYTES", 0)  # so that even this network gets two lanes
     monkeypatch.setattr(kernels, "LARGE_PRODUCT", 0)

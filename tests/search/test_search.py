@@ -59,12 +59,12 @@ def by_hash(actions):
 
 def test_with_enough_simulations_it_recovers_the_optimal_gridworld_policy_from_a_poor_q():
     poor = np.random.default_rng(0).random((20, 4)) * 0.3
-    layout = 'env.kwargs.layout=". . 1 / . # -1 / S . ."'
+    layout = 'env.kwargs.layout=". . . 1 / S # . -1"'
     game = Game("env=gridworld", layout, simulations=3000, values=lambda x: poor[x[:, 0].astype(int)])
     dynamics = game.envs.dynamics()
     optimal, states = optimal_values(dynamics, 0.9), dynamics.reachable()
     regret = optimal.max(1, keepdims=True) - optimal
-    assert (regret[states, poor[states].argmax(1)] > 0.05).sum() >= 3
+    assert (regret[states, poor[states].argmax(1)] > 0.05).sum() >= 2
     for state in states:
         game.env.unwrapped.state = state
         game.show(state, {})
@@ -202,14 +202,12 @@ def test_a_searched_score_is_labelled_repeats_and_leaves_the_run_alone(overrides
     assert run.summary == before
 
 
-def test_search_keeps_an_untrained_cartpole_up_in_evaluation_and_on_video():
-    run = train("run", *small(), "steps=8", "env.kwargs.max_episode_steps=40", "eval.epsilon=0")
-    assert dqn.evaluate(run, episodes=2)["mean"] < 30
-    assert (
-        dqn.evaluate(run, episodes=2, search=100)["mean"]
-        == dqn.video(run, "a.gif", search=100)["score"]
-        == 40
+def test_search_finds_the_exit_for_an_untrained_agent_in_evaluation_and_on_video():
+    run = train(
+        "run", "env=gridworld", "env.kwargs.noise=0", "steps=16", "eval.episodes=2", "log.clip_steps=0"
     )
+    assert run.summary["eval"]["mean"] == 0
+    assert dqn.evaluate(run, search=200)["mean"] == dqn.video(run, "a.gif", search=200)["score"] == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import json
 import signal
-
 from functools import partial
 
 import numpy as np
@@ -8,8 +7,8 @@ import pytest
 import torch
 
 import dqn
-from dqn.cli.main import main
 from dqn.agents.actor import fixed_player
+from dqn.cli.main import main
 from dqn.config.compose import compose
 from dqn.errors import Interrupted
 from dqn.evaluation import scoring
