@@ -34,7 +34,7 @@ when:
     eval: {epsilon: 0.0}
     log: {every_steps: 2_000}
   agent=cql,bcq:
-    steps: 10_000
+    steps: 6_000
     network: {dueling: shared, norm: hidden}
     optimizer: {eps: 1.0e-8}
     agent:
@@ -43,12 +43,13 @@ when:
       average_updates: 200
       batch_size: 256
       target: {every_steps: 25}
+      replay: {n_step: 3}
     eval: {epsilon: 0.0}
     log: {every_steps: 200}
   agent=cql,bcq head.kind=qr:
     head: {quantiles: 8}
   agent=cql:
-    agent: {cql_alpha: 0.2}
+    agent: {cql_alpha: 0.5}
   agent=bbf:
     agent: {target: {tau: 1.0}}
   agent=pqn:

@@ -34,14 +34,16 @@ class Deadline:
         ages = self._ages = self._ages + np.ones(len(reward), int)
         self._length = self._length or int(ages[terminal].max(initial=0))
         self._low, self._high = min(self._low, float(reward.min())), max(self._high, float(reward.max()))
-        is_regular = not self._length or (self._length > 1 and np.array_equal(terminal, ages >= self._length))
+        self._games += int(ended.sum())
+        is_on_time = self._length > 1 and np.array_equal(terminal, ages >= self._length)
+        is_regular = is_on_time if self._length else self._games < GAMES_NEEDED
         if not (is_regular and (self.cost or abs(self._low) >= DOMINANT * (self._high - self._low))):
             self.cost, self.is_ruled_out, self._samples = 0.0, True, []
             self._network.units.baseline = None
             return
         if not self.cost and len(self._samples) < min(SAMPLES / len(ages), SAMPLE_BYTES / observation.nbytes):
             self._samples.append([observation.copy(), ages])
-        self._ages, self._games = ages * ~ended, self._games + int(terminal.sum())
+        self._ages = ages * ~ended
         if not self.cost and self._games >= GAMES_NEEDED and self._high > self._low:
             self.cost = self._low
             self._network.units.baseline, self._samples = self._fit(), []

@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from dqn.agents import backups, optimizers, replay_agent, rollout_agent
 from dqn.config.exploring import Incremental
 from dqn.config.section import (
-    MAX_STEPS,
     Count,
     Custom,
     NonNegative,
@@ -99,8 +98,17 @@ class TargetSync(Section):
 
 class Resets(Section):
     every_steps: Period | None = None  # null makes none
-    until_step: Period = MAX_STEPS  # none comes after this
+    until_step: Period | None = None  # none comes after this
     keep: Share = 0.5  # of the torso's weights
+
+    @model_validator(mode="after")
+    def _they_end(self) -> "Resets":
+        if self.every_steps and not self.until_step:
+            raise ValueError(
+                "agent.resets.until_step: it needs a value, since a run that ends just after a reset has "
+                "forgotten its policy. Set it at least one period below steps."
+            )
+        return self
 
 
 class LatentPrediction(Section):

@@ -34,7 +34,8 @@ def vary(saved: dict[str, Any], untrusted_file: Path | None, changes: dict[str, 
         elif sections[:1] not in (["env"], ["protocol"]):
             raise UserError(
                 f"{key} cannot be changed for a trained agent. These can: env.id, env.game, env.data, "
-                "env.kwargs.*, protocol, protocol.*, eval.episodes, eval.epsilon, eval.max_steps and log.info."
+                "env.kwargs.*, protocol, protocol.*, eval.episodes, eval.epsilon, eval.max_steps and "
+                "log.info."
             )
         node = config
         for section in sections:

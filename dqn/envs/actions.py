@@ -88,9 +88,10 @@ class Actions:
         return json.dumps(self._layout | {"stacked": stacked})
 
     def cells(self) -> np.ndarray:
-        """What a table holds for each action: itself if it is one number or word, and else its number."""
+        """What a table holds for each action: itself if it is a whole number or a word, else its number."""
         numbers = np.arange(self.count)
-        return self.own(numbers) if self.labels or self._layout.get("shape") == [] else numbers
+        is_one_whole_number = self._layout.get("shape") == [] and "ranges" in self._layout
+        return self.own(numbers) if self.labels or is_one_whole_number else numbers
 
     def names(self) -> list[str]:
         if self.labels:

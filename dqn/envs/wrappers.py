@@ -95,12 +95,7 @@ class Adapter(gym.Wrapper):
         if self._translates:
             self.action_space = Discrete(self.actions.count)
 
-        self.left_out: list[str] = []
-        if isinstance(space := env.observation_space, Dict):
-            kept = [(key, part) for key, part in space.items() if not _is_text(part)]
-            if 0 < len(kept) < len(space):
-                self.observation_space = Dict(kept)
-                self.left_out = [key for key, part in space.items() if _is_text(part)]
+        self.observation_space, self.left_out = without_text(env.observation_space)
         self._check = observation_check(self.observation_space)
         self.mask_source, self._own_mask = self._find_mask()
         self._is_checked = isinstance(env, Scoreboard)  # which has made the same checks already
@@ -164,6 +159,16 @@ def _latest_mask(board: Scoreboard, observation: Any) -> Any:
 
 def _asked_mask(env: gym.Env, observation: Any) -> Any:
     return getattr(env, MASK_METHOD)()
+
+
+def without_text(space: gym.Space) -> tuple[gym.Space, list[str]]:
+    """The space less any keys that hold text, and those keys."""
+    if not isinstance(space, Dict):
+        return space, []
+    kept = [(key, part) for key, part in space.items() if not _is_text(part)]
+    if not 0 < len(kept) < len(space):
+        return space, []
+    return Dict(kept), [key for key, part in space.items() if _is_text(part)]
 
 
 def _is_text(space: gym.Space) -> bool:

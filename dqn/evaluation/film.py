@@ -18,7 +18,7 @@ from dqn.envs.actions import action_names
 from dqn.envs.environments import Game
 from dqn.errors import UserError
 from dqn.evaluation.scoring import Scoring, copies_in_process
-from dqn.evaluation.searching import searching_player
+from dqn.evaluation.searching import check_searchable, searching_player
 from dqn.evaluation.video import resized, with_q_values, write_video
 from dqn.experience import Values
 from dqn.runs.files import replacing
@@ -35,6 +35,8 @@ class Film:
     """One game on Gymnasium's wrappers, which can render it."""
 
     def __init__(self, task: Task, spaces: Spaces, values: Values, settings: Scoring) -> None:
+        if settings.search:
+            check_searchable(settings.search, task, spaces, 1)
         with warnings.catch_warnings(action="ignore"):  # one that cannot render gets our own message
             self._env = env = task.make_env("rgb_array", spaces)
         env_rng, rng = np.random.default_rng(settings.seed).spawn(2)

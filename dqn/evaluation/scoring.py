@@ -15,7 +15,7 @@ from dqn.config.experiment import Episodes, Seed
 from dqn.config.section import Period, Section, Share
 from dqn.envs.environments import Environments, Game
 from dqn.envs.gymnasium_batch import GymnasiumBatch
-from dqn.evaluation.searching import Search, searching_player
+from dqn.evaluation.searching import Search, check_searchable, searching_player
 from dqn.experience import RecurrentValues, Values
 from dqn.spaces import Spaces
 from dqn.training.loop import play
@@ -108,6 +108,7 @@ def score(
     env_rng, rng = np.random.default_rng([settings.seed, stream]).spawn(2)
     playing = np.ones(min(settings.episodes, MAX_ENVS), bool)
     if settings.search:
+        check_searchable(settings.search, task, spaces, len(playing))
         make_env = partial(task.make_env, None, spaces)
         envs, real = copies_in_process(task, spaces, make_env, len(playing), env_rng, settings.max_steps)
     else:

@@ -15,7 +15,8 @@ from dqn.experience import Values
 from dqn.runtime.limits import available_memory
 from dqn.search.actor import SearchActor
 from dqn.search.atari import AtariSimulator
-from dqn.search.simulator import Simulator, check_copyable
+from dqn.search.copyable import check_copyable
+from dqn.search.simulator import Simulator
 from dqn.search.tree import MOVES_KEPT
 from dqn.spaces import Spaces
 
@@ -41,10 +42,6 @@ def searching_player(
     rng: np.random.Generator,
 ) -> Player:
     """`games` are the real ones, as `Task.make_env` makes them. Only those still `needed` are searched."""
-    _check_memory(search, task, spaces, len(games))
-    if not task.protocol:
-        with closing(task.make_env(None, spaces)) as trial:
-            check_copyable(trial, task.env_name)
     (own,), simulators = rng.spawn(1), []
     for game in games:
         # Beneath this layer, rewards are those that the agent learned from.
@@ -59,7 +56,11 @@ def searching_player(
     return Player(SearchActor(values, exploration, simulators, search.simulations, search.gamma, own, needed))
 
 
-def _check_memory(search: Search, task: Task, spaces: Spaces, games: int) -> None:
+def check_searchable(search: Search, task: Task, spaces: Spaces, games: int) -> None:
+    """Call it before the games are opened, since some environments do not bear a second copy."""
+    if not task.protocol:
+        with closing(task.make_env(None, spaces)) as trial:
+            check_copyable(trial, task.env_name)
     node = 3 * np.zeros(spaces.shape, spaces.dtype).nbytes + (
         ATARI_NODE_BYTES if task.protocol else NODE_BYTES
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from dqn.envs.actions import Actions
 from dqn.envs.wrappers import MASK
 from dqn.errors import UserError
 from dqn.spaces import Piece, Spaces
@@ -13,10 +14,7 @@ MAX_COLUMNS = 2000
 
 def single_frame(spaces: Spaces) -> Spaces:
     """Logs hold each frame once, and stacks are put together when they are read."""
-    if (
-        any(piece.stacked or piece.levels for piece in spaces.pieces)
-        and '"stacked": true' in spaces.action_space
-    ):
+    if spaces.pieces and Actions.of(spaces).stacked_masks:
         raise UserError(
             "wrappers.stack: logs can be stacked only if the observation is one array. Leave it out."
         )

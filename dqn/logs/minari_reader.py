@@ -11,7 +11,7 @@ from minari.dataset.minari_storage import MinariStorage
 
 from dqn.envs.actions import Actions
 from dqn.envs.observations import spaces_of
-from dqn.envs.wrappers import MASK
+from dqn.envs.wrappers import MASK, without_text
 from dqn.errors import UserError
 from dqn.experience import LoggedGames
 from dqn.logs import columns
@@ -36,10 +36,8 @@ def read_minari(path: Path, wanted: Spaces | None, stack: int | None) -> Log:
 
     actions = Actions.of(wanted) if wanted else Actions.of_space(storage.action_space, bins)
     shown: gym.Env = gym.Env()
-    shown.observation_space, shown.action_space = (
-        storage.observation_space,
-        gym.spaces.Discrete(actions.count),
-    )
+    shown.observation_space, left_out = without_text(storage.observation_space)
+    shown.action_space = gym.spaces.Discrete(actions.count)
     frame = replace(spaces_of(shown, False), action_space=actions.to_json(False))
     if wanted and _form(frame) != _form(columns.single_frame(wanted)):
         raise UserError(
@@ -58,7 +56,8 @@ def read_minari(path: Path, wanted: Spaces | None, stack: int | None) -> Log:
         except DAMAGE as error:
             raise UserError(f"env.data={path}, episode {number}: {error}.") from None
 
-    return Log(wanted or columns.stacked(frame, stack or depth), games, steps + games, chunks)
+    notes = [f"observation[{key!r}] is text, so it is left out." for key in left_out]
+    return Log(wanted or columns.stacked(frame, stack or depth), games, steps + games, chunks, notes)
 
 
 def _form(frame: Spaces) -> Any:

@@ -9,17 +9,14 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.utils.env_checker import data_equivalence
 
 from dqn.envs.actions import Actions
 from dqn.envs.generators import GlobalGenerators, lending
 from dqn.envs.wrappers import MASK, layers
-from dqn.errors import UserError
 from dqn.spaces import Spaces
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 CONSTANTS = (gym.Space, EnvSpec, Actions)
-TRIAL_STEPS = 8
 
 Memo = dict[int, Any]  # as `deepcopy` keeps it: by an object's id, what stands for it in the copy
 
@@ -43,7 +40,7 @@ class Simulator:
 
     def present(self, observation: np.ndarray, mask: np.ndarray, last_action: int) -> Position:
         """The real game's position."""
-        return Position(self._first_copy(_left_behind(self._env)), observation, mask, observation.tobytes())
+        return Position(self._first_copy(left_behind(self._env)), observation, mask, observation.tobytes())
 
     def step(self, position: Position, action: int) -> tuple[float, Position | None]:
         """The reward, as the agent learned it, and the next position unless the game is over."""
@@ -71,40 +68,6 @@ class Simulator:
         return env, shared | given
 
 
-def check_copyable(env: gym.Env, name: str) -> None:
-    """Refuses an environment unless a copy plays as it does. `env` is used up by this."""
-
-    def play(game: gym.Env) -> list[Any]:
-        shown, mask = [], first_mask
-        with lending(), GlobalGenerators(0):
-            for step in range(TRIAL_STEPS):
-                legal = np.flatnonzero(mask)
-                seen, reward, terminated, truncated, info = game.step(int(legal[step % len(legal)]))
-                shown.append(deepcopy((seen, float(reward), bool(terminated))))
-                mask = info.get(MASK, np.ones_like(mask))
-                if terminated or truncated:
-                    break
-        return shown
-
-    assert isinstance(env.action_space, gym.spaces.Discrete)
-    with lending(), GlobalGenerators(0):
-        first_mask = env.reset(seed=0)[1].get(MASK, np.ones(env.action_space.n, bool))
-    try:
-        copies = [deepcopy(env, _left_behind(env)) for _ in range(2)]
-        games = [play(game) for game in (copies[0], env, copies[1])]
-    except Exception as error:
-        cause = f"copying and playing it fails ({type(error).__name__}: {error})"
-    else:
-        if all(data_equivalence(games[0], game, exact=True) for game in games[1:]):
-            return
-        cause = "a copy does not play as the original does"
-    raise UserError(
-        f"--search: it plays in copies of {name}, made with copy.deepcopy, and {cause}.\n"
-        "That is so for Box2D, MuJoCo and simulators outside Python. Give your own class a __deepcopy__ that "
-        "keeps its state, or leave out --search."
-    )
-
-
 @contextmanager
 def own_global_generators(rng: np.random.Generator) -> Iterator[None]:
     """Within it, a copy that draws from `np.random` or `random` gets other numbers than the real game."""
@@ -112,7 +75,7 @@ def own_global_generators(rng: np.random.Generator) -> Iterator[None]:
         yield
 
 
-def _left_behind(env: gym.Env) -> Memo:
+def left_behind(env: gym.Env) -> Memo:
     """What is not copied: all that it draws pictures with, and a published table of transitions."""
     memo: Memo = {}
     for name, value in (item for layer in layers(env) for item in vars(layer).items()):

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from matplotlib.figure import Figure
 
 import dqn
 from scripts.measuring import print_header, print_row
@@ -56,13 +57,14 @@ def true_returns(run: dqn.Run, name: str) -> tuple[float, float]:
     return float(np.sum(rewards)), float(np.dot(rewards, GAMMA ** np.arange(len(rewards))))
 
 
-def row(name: str, kind: str, candidate: str, seeds: list[int], folder: Path) -> None:
+def row(name: str, kind: str, candidate: str, seeds: list[int], folder: Path) -> tuple[float, list[float]]:
+    """Prints a row of the table. Returns the log's own score, and that of each seed."""
     data, columns = make_log(name, kind, folder), []
     for seed in seeds:
         keys = {"seed": seed, "trainer": "lean", "threads": 1, "verbose": False, "env.data": data}
         place = folder / name / kind / folder_name(candidate) / str(seed)
         run = dqn.train("env=logged", *candidate.split(), run_dir=place, **keys)
-        columns.append([*true_returns(run, name), dqn.evaluate(run)["mean"]])
+        columns.append([*true_returns(run, name), run.summary["eval"]["mean"]])
     own = run.summary["logs"]["mean_return"], run.summary["eval"]["logged_mean"]
     scores, discounted, estimates = (
         ", ".join(f"{x:,.0f}" for x in column) for column in zip(*columns, strict=True)
@@ -71,6 +73,24 @@ def row(name: str, kind: str, candidate: str, seeds: list[int], folder: Path) ->
     print_row(
         name, kind, candidate, f"{TASKS[name].random:,.0f}", logs[0], scores, logs[1], discounted, estimates
     )
+    return own[0], [column[0] for column in columns]
+
+
+def draw(results: dict[str, dict[str, dict[str, tuple[float, list[float]]]]], path: Path) -> None:
+    figure = Figure((3.3 * len(results), 2.8), layout="constrained")
+    for axes, (name, logs) in zip(
+        figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True
+    ):
+        for place, agents in enumerate(logs.values()):
+            for index, (agent, (own, scores)) in enumerate(agents.items()):
+                x, label = place + 0.2 * (index - 1), "_" * bool(place) + agent.removeprefix("agent=")
+                axes.plot([x] * len(scores), scores, "o", color=f"C{index}", alpha=0.7, label=label)
+                axes.plot([x - 0.1, x + 0.1], [own, own], "k", label="_" * bool(place + index) + "the log")
+        axes.set_xticks(range(len(logs)), [f"{kind} log" for kind in logs])
+        axes.set_title(name)
+    figure.axes[0].set_ylabel("Score in real games")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right")
+    figure.savefig(path, dpi=90)
 
 
 if __name__ == "__main__":
@@ -84,7 +104,11 @@ if __name__ == "__main__":
     print_header(
         "Task", "Log", "Agent", "Random", "The log", "Score", "Discounted: the log", "True", "Estimate"
     )
-    for task in options.tasks:
-        for log in options.logs:
-            for each in options.candidates:
-                row(task, log, each, options.seeds, options.runs)
+    found = {
+        task: {
+            log: {each: row(task, log, each, options.seeds, options.runs) for each in options.candidates}
+            for log in options.logs
+        }
+        for task in options.tasks
+    }
+    draw(found, options.runs / "ladder_logs.png")

@@ -3,7 +3,8 @@
     python -m scripts.results.screen replay=uniform "agent.gamma=0.99 agent.lr=1e-3"
 
 Each argument is one candidate. `noise` is the baseline again on other seeds, so its row shows what chance
-alone gives. A game takes about two minutes of one core, and finished runs are never repeated.
+alone gives. The protocol is Atari-100k's, with 20 games of evaluation. A game takes two to three minutes of
+one core, and finished runs are never repeated.
 """
 
 import argparse
@@ -11,46 +12,42 @@ from pathlib import Path
 
 import numpy as np
 
-import dqn
-from dqn.analysis.references import human_normalized
+from scripts.measuring import print_header, print_row, train_quietly
+from scripts.suite.run import folder_name
 
-GAMES = ("boxing", "breakout", "assault", "qbert", "pong", "seaquest", "space_invaders", "road_runner")
-STEPS, SCORED_FROM = 100_000, 60_000
+# Published agents score between a sixth of a human and twice that on these, which is where an IQM is decided.
+GAMES = ("breakout", "pong", "boxing", "assault", "bank_heist", "kung_fu_master", "gopher", "ms_pacman")
+KEYS = ("steps=100k", "protocol=noop", "trainer=lean", "eval.episodes=20", "eval.epsilon=0.001", "threads=1")
 NOISE, NOISE_SEED_OFFSET = "noise", 1000
 EARLY_GAMES, DROP_BELOW = 4, -0.1
 RESAMPLES = 10_000
 
 
-def training_score(candidate: str, game: str, seed: int, folder: Path) -> float:
-    """The mean of the games that end in the last two fifths of the run."""
+def evaluation(candidate: str, game: str, seed: int, folder: Path) -> tuple[float, float]:
+    """The score, and its human-normalised one through asinh, so that no superhuman game decides the mean."""
     overrides = [] if candidate == NOISE else candidate.split()
     seed += NOISE_SEED_OFFSET * (candidate == NOISE)
-    path = folder / (",".join(overrides) or "baseline") / f"{game}_{seed}"
-    keys = [f"env={game}", f"seed={seed}", f"steps={STEPS}", "trainer=lean", "eval.episodes=0", "threads=1"]
-    games = dqn.train(*keys, *overrides, run_dir=path, verbose=False).episodes()
-    return float(games["return"][games["step"] > SCORED_FROM].mean())
+    path = folder / folder_name(",".join(overrides) or "baseline") / f"{game}_{seed}"
+    keys = [f"env={game}", f"seed={seed}", "log.clip_steps=0", *KEYS, *overrides]
+    result = train_quietly(*keys, run_dir=path).summary["eval"]
+    return result["mean"], float(np.arcsinh(2 * result["human_normalized"]) / 2)
 
 
-def normalised(game: str, score: float) -> float:
-    """The human-normalised score through asinh, so that one superhuman game cannot decide the mean."""
-    return float(np.arcsinh(2 * (human_normalized(game, score) or 0)) / 2)
-
-
-def screen(candidate: str, seeds: list[int], folder: Path) -> str:
-    """A table row: each game's score, and the mean paired gain with a 95% interval over the games."""
+def screen(candidate: str, seeds: list[int], folder: Path) -> None:
+    """Prints each game's score, and the mean paired gain with a 95% interval over the games."""
     gains, cells = [], []
     for game in GAMES:
-        if len(gains) == EARLY_GAMES and np.mean(gains) < DROP_BELOW:
+        if len(gains) == EARLY_GAMES and np.mean(gains) < DROP_BELOW and candidate != NOISE:
             break
-        ours, base = ([training_score(c, game, seed, folder) for seed in seeds] for c in (candidate, ""))
-        gains.append(
-            np.mean([normalised(game, a) - normalised(game, b) for a, b in zip(ours, base, strict=True)])
+        ours, base = (
+            np.mean([evaluation(c, game, seed, folder) for seed in seeds], 0) for c in (candidate, "")
         )
-        cells.append(f"{np.mean(ours):.1f}")
+        gains.append(ours[1] - base[1])
+        cells.append(f"{ours[0]:,.1f}")
     means = np.random.default_rng(0).choice(gains, (RESAMPLES, len(gains))).mean(1)
     low, high = np.quantile(means, [0.025, 0.975])
     cells += ["dropped"] * (len(GAMES) - len(cells))
-    return " | ".join([candidate or "baseline", *cells, f"{np.mean(gains):+.3f} ({low:+.3f} to {high:+.3f})"])
+    print_row(candidate or "baseline", *cells, f"{np.mean(gains):+.3f} ({low:+.3f} to {high:+.3f})")
 
 
 if __name__ == "__main__":
@@ -59,5 +56,6 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--runs", type=Path, default=Path("runs/screen"))
     options = parser.parse_args()
-    table = [screen(each, options.seeds, options.runs) for each in ("", NOISE, *options.candidates)]
-    print("\n".join([" | ".join(["Candidate", *GAMES, "Gain"]), "---|" * (len(GAMES) + 1) + "---", *table]))
+    print_header("Candidate", *GAMES, "Gain")
+    for each in ("", NOISE, *options.candidates):
+        screen(each, options.seeds, options.runs)

@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import gymnasium as gym
 import minari
 import numpy as np
 import pytest
+from minari.data_collector.episode_buffer import EpisodeBuffer
+from minari.dataset.minari_storage import MinariStorage
 
 import dqn
 from dqn.building.builder import logged_play
@@ -96,6 +99,19 @@ def test_minari_opens_an_atari_log_whose_frames_are_single_and_whose_rewards_are
     (episode,) = minari.MinariDataset("log/data")
     assert episode.observations.shape == (301, 84, 84) and episode.rewards.max() >= 5
     assert read("log")[0].shape == (4, 84, 84)
+
+
+def test_a_dataset_from_elsewhere_is_read_without_its_text():
+    space = gym.spaces.Dict(place=gym.spaces.Discrete(5, start=2), mission=gym.spaces.Text(9))
+    storage = MinariStorage.new(
+        Path("log").resolve(), space, gym.spaces.Discrete(3, start=-1), data_format="arrow"
+    )
+    seen = {"place": [2, 6, 4], "mission": ["go"] * 3}
+    outcomes = {"rewards": [0.5, 2.0], "terminations": [False] * 2, "truncations": [False, True]}
+    storage.update_episodes([EpisodeBuffer(observations=seen, actions=[1, -1], **outcomes)])
+    _, (observation, _, action, reward, terminal, _) = read("log")
+    assert observation.tolist() == [[0], [4], [2]] and action[:2].tolist() == [2, 0]
+    assert reward.tolist() == [0.5, 2, 0] and not terminal.any()
 
 
 def test_a_dataset_that_would_have_to_make_its_environment_is_refused():

@@ -160,10 +160,16 @@ def test_it_cannot_foresee_a_coin_from_any_generator(source):
 
 
 class Forgets(Coin):
-    """As with Box2D, a copy of it is a new one."""
+    """A copy of it is a new one."""
 
     def __deepcopy__(self, memo):
         return Forgets(self.source)
+
+
+class Rebuilt(Coin, gym.utils.EzPickle):
+    def __init__(self, source):
+        Coin.__init__(self, source)
+        gym.utils.EzPickle.__init__(self, source)
 
 
 class Shares(Coin):
@@ -174,7 +180,7 @@ class Shares(Coin):
         return 0, float(Shares.time), False, Shares.time % 50 == 0, {}
 
 
-@pytest.mark.parametrize("kind", [Forgets, Shares])
+@pytest.mark.parametrize("kind", [Forgets, Rebuilt, Shares])
 def test_an_environment_that_cannot_be_copied_is_refused(kind):
     run = dqn.train("agent=tabular", "steps=4", "num_envs=1", "eval.episodes=0", env=lambda: kind("gym"))
     with pytest.raises(UserError, match="--search: it plays in copies"):

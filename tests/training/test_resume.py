@@ -53,7 +53,7 @@ CASES = {recipe: small(recipe) for recipe in RECIPES} | {
     "atari-spr": [
         *SMALL_ATARI,
         "agent=spr",
-        "agent.resets.every_steps=200",
+        "agent.resets={every_steps:200,until_step:600}",
         "network.torso.layers=[[4,8,8],[4,4,3]]",
     ],
     "deadline": [*small("control", "Deadline-v0"), "env.kwargs.cost=1e6"],
