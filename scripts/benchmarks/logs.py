@@ -91,7 +91,7 @@ def loading(atari_steps: int, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peer", help="the Python that has d3rlpy. Without it, loading is measured")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12, 13])
     parser.add_argument("--atari-steps", type=int, default=0)
     parser.add_argument("--runs", type=Path, default=Path("runs/logged"))
     options = parser.parse_args()

@@ -37,9 +37,9 @@ def main(path: str, env_id: str, seed: int, updates: int, alpha: float, n_step: 
     )
     agent = d3rlpy.algos.DiscreteCQLConfig(
         batch_size=256,
-        learning_rate=2e-3,
+        learning_rate=1.5e-3,
         alpha=alpha,
-        target_update_interval=25,
+        target_update_interval=80,
         observation_scaler=d3rlpy.preprocessing.StandardObservationScaler(),
         encoder_factory=d3rlpy.models.VectorEncoderFactory([128, 128]),
         q_func_factory=d3rlpy.models.QRQFunctionFactory(n_quantiles=8),

@@ -1,6 +1,6 @@
 """sb3-contrib's recurrent PPO, with its zoo's settings for CartPole without velocities.
 
-Its layers have 64 units, as our memory does, and its observations are normalised, as ours are.
+Its layers have 64 units, as our dense ones do, and its observations are normalised, as ours are.
 """
 
 import time

@@ -1,6 +1,6 @@
 """Learning from logs: the tables of docs/logs.md.
 
-    python -m scripts.results.logged --seeds 1 2 3 -- agent=cql agent=bcq agent=dqn
+    python -m scripts.results.logged --seeds 11 12 -- agent=cql agent=bcq agent=dqn
 
 A default agent plays each task, and its play is logged twice: mixed with much random play, and greedily. Each
 candidate, a quoted list of keys, then learns from the file alone. Real games show how it does, and how good
@@ -98,7 +98,7 @@ if __name__ == "__main__":
     parser.add_argument("candidates", nargs="*", default=["agent=cql", "agent=bcq", "agent=dqn"])
     parser.add_argument("--tasks", nargs="+", default=NAMES, choices=TASKS)
     parser.add_argument("--logs", nargs="+", default=LOGS, choices=LOGS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12, 13])
     parser.add_argument("--runs", type=Path, default=Path("runs/logged"))
     options = parser.parse_args()
     print_header(

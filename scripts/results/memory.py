@@ -1,6 +1,6 @@
 """Tasks that need a memory: the table and the picture of docs/memory.md.
 
-    python -m scripts.results.memory --rows cartpole/r2d2 cartpole/ppo --seeds 10 11
+    python -m scripts.results.memory --rows cartpole/r2d2 cartpole/ppo --seeds 20 21
 
 Times are processor seconds of one core, without evaluation. Finished rows are never run again.
 """
@@ -86,7 +86,7 @@ def draw(results: dict[str, list[dict]], path: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", nargs="+", default=ROWS, choices=ROWS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11, 12, 13, 14])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[20, 21, 22, 23, 24])
     parser.add_argument("--runs", type=Path, default=Path("runs/memory"))
     options = parser.parse_args()
     found = {row: [measured(row, seed, options.runs) for seed in options.seeds] for row in options.rows}
