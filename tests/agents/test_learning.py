@@ -107,6 +107,8 @@ def test_every_recipe_learns_to_catch_from_pixels(recipe, tmp_path):
             "agent.replay.sequence={steps:4,burn_in_steps:2,every_steps:4}",
             "network.memory_units=64",
         ]
+    if recipe == "drq":  # A shift of half a cell leaves it only the ball's place against the paddle's.
+        overrides += ["agent.update_every_steps=1"]
     if recipe == "bbf":
         overrides += ["agent.resets.every_steps=2k", "agent.resets.until_step=4k", "agent.gamma_steps=1k"]
         overrides += ["agent.target.every_steps=1", "network=impala"]
