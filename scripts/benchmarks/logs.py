@@ -8,7 +8,7 @@ Times are processor seconds of one core.
 
 import argparse
 import json
-import resource
+import re
 import shutil
 import subprocess
 import time
@@ -24,7 +24,14 @@ from dqn.building.builder import logged_play
 from dqn.config.compose import compose
 from dqn.replay.logged import LoggedBuffer
 from dqn.replay.samplers import Uniform
-from scripts.measuring import in_new_process, on_one_core, print_header, print_row, train_quietly
+from scripts.measuring import (
+    in_new_process,
+    on_one_core,
+    print_header,
+    print_row,
+    resident_bytes,
+    train_quietly,
+)
 from scripts.results.logged import make_log, true_returns
 
 IDS = {"cartpole": "CartPole-v1", "lunar_lander": "LunarLander-v3"}
@@ -53,12 +60,17 @@ def beside_d3rlpy(python: str, seeds: list[int], folder: Path) -> None:
             print_row(name, seed, *(f"{x:,.0f}" for x in figures))
 
 
+def peak_bytes() -> int:
+    """On Linux. `getrusage` would report the parent's peak, which a new process inherits."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def load(*keys: str) -> tuple[int, float, float, float]:
     """The steps, the seconds, replay's bytes a step, and how much the peak of memory grew, in MB."""
-    task, before = compose(keys).experiment, resource.getrusage(resource.RUSAGE_SELF)
+    task, before = compose(keys).experiment, resident_bytes()
     began, logs = time.process_time(), logged_play(task)
     logs.read_into(replay := LoggedBuffer(logs.spaces, logs.rows, Uniform(0), np.random.default_rng(0)))
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before.ru_maxrss) / 1000
+    grown = (peak_bytes() - before) / 1e6
     return logs.facts["steps"], time.process_time() - began, replay.nbytes / len(replay), grown
 
 
