@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -55,6 +56,13 @@ def on_one_core() -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def memory_of(pid: int, field: str) -> int:
+    """In bytes, on Linux. "VmHWM" is the process's own peak, where `getrusage` may give its parent's."""
+    kilobytes = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert kilobytes
+    return int(kilobytes[1]) * 1024
 
 
 def resident_bytes() -> int:

@@ -64,17 +64,18 @@ def prepare(
     changes = variant.parse(
         [*([overrides] if isinstance(overrides, str) else overrides), *from_keywords(keys)]
     )
-    policy = Policy(model_path(run, best), choose_device(device), trust_code, env)
+    path = model_path(run, best)
+    policy = Policy(path, choose_device(device), trust_code, env)
     saved = policy.description
     settings = {key: value for key, value in saved["eval"].items() if key != "every_steps"}
     settings |= {"episodes": settings["episodes"] or DEFAULT_EPISODES, "seed": saved["seed"]}
     settings |= {key.partition(".")[2]: changes.pop(key) for key in SCORING_KEYS if key in changes}
     settings |= {key: value for key, value in given.items() if value is not None}
-    settings["search"] = _search(settings.get("search", 0), saved, model_path(run, best))
+    settings["search"] = _search(settings.get("search", 0), saved, path)
     scoring = validate(Scoring, settings | {"fresh": "chosen_by" in saved})
     if not scoring.episodes:
         raise UserError("episodes=0: should be at least 1.")
-    task = variant.vary(*model_file.sections(model_path(run, best), saved, "task", trust_code), changes)
+    task = variant.vary(*model_file.sections(path, saved, "task", trust_code), changes)
     task = task.with_function(env) if env else task
     if (changes or env) and task.has_env:
         _check_fit(policy, task)

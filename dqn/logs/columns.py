@@ -8,7 +8,8 @@ from dqn.errors import UserError
 from dqn.spaces import Piece, Spaces
 
 OBSERVATION = "observation"
-TAKEN = ("episode", "action", "reward", "terminated", "truncated")
+REQUIRED = ("episode", "action", "reward", "terminated")
+TAKEN = (*REQUIRED, "truncated")
 MAX_COLUMNS = 2000
 
 

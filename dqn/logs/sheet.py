@@ -16,8 +16,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from dqn.errors import UserError
+from dqn.logs.columns import REQUIRED
 
-REQUIRED = ("episode", "action", "reward", "terminated")
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 50  # that may stand above the header
 

@@ -15,8 +15,9 @@ from dqn.errors import UserError, suggest
 from dqn.experience import LoggedGames
 from dqn.logs import columns
 from dqn.logs.cells import MAX_CATEGORIES, Cells
+from dqn.logs.columns import REQUIRED
 from dqn.logs.log import Log
-from dqn.logs.sheet import REQUIRED, Sheet, open_sheet
+from dqn.logs.sheet import Sheet, open_sheet
 from dqn.spaces import Piece, Spaces, folded
 
 COUNTERS = (

@@ -8,7 +8,7 @@ Times are processor seconds of one core.
 
 import argparse
 import json
-import re
+import os
 import shutil
 import subprocess
 import time
@@ -26,6 +26,7 @@ from dqn.replay.logged import LoggedBuffer
 from dqn.replay.samplers import Uniform
 from scripts.measuring import (
     in_new_process,
+    memory_of,
     on_one_core,
     print_header,
     print_row,
@@ -60,17 +61,12 @@ def beside_d3rlpy(python: str, seeds: list[int], folder: Path) -> None:
             print_row(name, seed, *(f"{x:,.0f}" for x in figures))
 
 
-def peak_bytes() -> int:
-    """On Linux. `getrusage` would report the parent's peak, which a new process inherits."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def load(*keys: str) -> tuple[int, float, float, float]:
     """The steps, the seconds, replay's bytes a step, and how much the peak of memory grew, in MB."""
     task, before = compose(keys).experiment, resident_bytes()
     began, logs = time.process_time(), logged_play(task)
     logs.read_into(replay := LoggedBuffer(logs.spaces, logs.rows, Uniform(0), np.random.default_rng(0)))
-    grown = (peak_bytes() - before) / 1e6
+    grown = (memory_of(os.getpid(), "VmHWM") - before) / 1e6
     return logs.facts["steps"], time.process_time() - began, replay.nbytes / len(replay), grown
 
 

@@ -18,7 +18,7 @@ import dqn
 from dqn.config.compose import compose
 from dqn.runs.checkpoint import load_checkpoint, save_checkpoint
 from dqn.runs.folder import Run
-from scripts.measuring import build, collect, in_new_process, resident_bytes
+from scripts.measuring import build, collect, in_new_process, memory_of, resident_bytes
 
 PLAYED_STEPS = 24_000
 
@@ -42,12 +42,6 @@ def prepare(run: Run, game: str, transitions: int) -> tuple[float, float]:
     return each, time.perf_counter() - began
 
 
-def memory_of(process: subprocess.Popen[str], field: str) -> float:
-    kilobytes = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-    assert kilobytes
-    return int(kilobytes[1]) * 1024
-
-
 def main(game: str, transitions: int, folder: str) -> None:
     run = Run(Path(folder, "run"))
     each, write_all = in_new_process(prepare, run, game, transitions)
@@ -66,9 +60,9 @@ def main(game: str, transitions: int, folder: str) -> None:
         assert process.stdout and process.stdout.readline().startswith("Resuming")
         resuming = time.perf_counter() - began
         time.sleep(4)
-        training = memory_of(process, "VmRSS")
+        training = memory_of(process.pid, "VmRSS")
         time.sleep(18)
-        peak = memory_of(process, "VmHWM")
+        peak = memory_of(process.pid, "VmHWM")
         began = time.perf_counter()
         process.send_signal(signal.SIGINT)
         process.wait()
