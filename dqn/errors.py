@@ -12,6 +12,10 @@ class DivergedError(UserError):
     """The loss or the weights are no longer finite."""
 
 
+class RankLostError(UserError):
+    """Another of the processes that share the run has ended, or cannot be reached."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run, which has been saved. Not an `Exception`, so that it ends a sweep too."""
 

@@ -1,6 +1,6 @@
 """The data that passes between environments, agents and replay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +15,22 @@ Observation = Tensor | dict[str, Tensor]
 
 # From a batch of observations to their Q-values: [batch, actions].
 Values = Callable[[np.ndarray], np.ndarray]
+
+
+def parts_of(field: Any) -> list[Any]:
+    """The arrays in a field of a batch: one, those of a dictionary, or none."""
+    return [] if field is None else list(field.values()) if isinstance(field, dict) else [field]
+
+
+def with_parts(field: Any, parts: Iterator[Any]) -> Any:
+    """The same field, made of the next few of other arrays."""
+    return (
+        None
+        if field is None
+        else {name: next(parts) for name in field}
+        if isinstance(field, dict)
+        else next(parts)
+    )
 
 
 @dataclass(frozen=True)

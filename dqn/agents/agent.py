@@ -9,6 +9,7 @@ from dqn.agents.actor import Actor, Player
 from dqn.agents.exploration import Exploration
 from dqn.agents.parts import load_part, save_part
 from dqn.experience import State, Transition, Values
+from dqn.ranks.ranks import ALONE, Ranks
 from dqn.schedule import Schedule
 
 
@@ -27,11 +28,12 @@ class Agent(ABC):
     """At each step the loop calls `act`, then `learn` while the environments work, and then `observe`."""
 
     model: Model
+    ranks: Ranks = ALONE
 
     def __init__(self, values: Values, exploration: Exploration, epsilon: Schedule) -> None:
         self.exploration, self.epsilon = exploration, epsilon
         self.player = Player(Actor(values, exploration))
-        self.steps = 0  # actions taken, summed over environments
+        self.steps = 0  # actions taken, summed over the environments of all ranks
 
     @property
     @abstractmethod
@@ -39,7 +41,7 @@ class Agent(ABC):
 
     def act(self, observation: np.ndarray, mask: np.ndarray, first: np.ndarray) -> np.ndarray:
         self.exploration.epsilon = self.epsilon(self.steps)
-        self.steps += len(observation)
+        self.steps += len(observation) * self.ranks.place.count
         return self.player(observation, mask, first)
 
     def learn(self) -> None:  # noqa: B027

@@ -18,6 +18,8 @@ INTENSITY_CLIP = 2  # in standard deviations
 class Augmentation(Part):
     """Takes a batch, and returns the batch to learn from. This base leaves it as it is."""
 
+    changes_next = False  # whether it touches the next observations
+
     def forward(self, batch: Batch) -> Batch:
         return batch
 
@@ -52,6 +54,8 @@ class IndependentShift(RandomShift):
     The pixels at the edge fill the gap. Each picture is also multiplied by 1 + `intensity` x normal noise.
     """
 
+    changes_next = True
+
     def __init__(self, pixels: int, share: float, intensity: float) -> None:
         super().__init__(pixels, share)
         self.intensity = intensity
@@ -70,22 +74,26 @@ class IndependentShift(RandomShift):
             batch = batch._replace(next_observation=varied(batch.next_observation))
         return batch._replace(observation=varied(batch.observation))
 
-    def _varied(self, pictures: Tensor, spaces: Spaces) -> Tensor:
+    def moved(self, pictures: Tensor, offsets: np.ndarray, spaces: Spaces) -> Tensor:
+        """Each picture as a window sees it that lies its offsets, [batch, 2], further down and right."""
         padded = pictures.movedim(_axes(spaces), (1, 2))
         height, width = padded.shape[1:3]
         for axis in (1, 2):
             first, last = padded.narrow(axis, 0, 1), padded.narrow(axis, -1, 1)
             padded = torch.cat([*[first] * self.pixels, padded, *[last] * self.pixels], axis)
-        corners = self.rng.integers(2 * self.pixels + 1, size=(len(padded), 2)).tolist()
-        moved = torch.stack(
-            [padded[row, y : y + height, x : x + width] for row, (y, x) in enumerate(corners)]
-        )
-        if self.intensity:
-            noise = self.rng.standard_normal(len(moved), np.float32).clip(-INTENSITY_CLIP, INTENSITY_CLIP)
-            lit = moved.flatten(1) * to_device(1 + self.intensity * noise[:, None], moved.device)
-            lit = lit.round_().clamp_(0, 255) if moved.dtype == torch.uint8 else lit
-            moved = lit.to(moved.dtype).view_as(moved)
-        return moved.movedim((1, 2), _axes(spaces))
+        corners = enumerate((offsets + self.pixels).tolist())
+        windows = torch.stack([padded[row, y : y + height, x : x + width] for row, (y, x) in corners])
+        return windows.movedim((1, 2), _axes(spaces))
+
+    def _varied(self, pictures: Tensor, spaces: Spaces) -> Tensor:
+        offsets = self.rng.integers(-self.pixels, self.pixels + 1, (len(pictures), 2))
+        moved = self.moved(pictures, offsets, spaces)
+        if not self.intensity:
+            return moved
+        noise = self.rng.standard_normal(len(moved), np.float32).clip(-INTENSITY_CLIP, INTENSITY_CLIP)
+        lit = moved.flatten(1) * to_device(1 + self.intensity * noise[:, None], moved.device)
+        lit = lit.round_().clamp_(0, 255) if moved.dtype == torch.uint8 else lit
+        return lit.to(moved.dtype).view(moved.shape)
 
 
 def _on_pictures(change: Callable[[Tensor, Spaces], Tensor], observation: Any, spaces: Spaces) -> Any:

@@ -13,6 +13,7 @@ from dqn.agents.parts import Part
 from dqn.agents.resets import ShrinkAndPerturb
 from dqn.experience import Batch
 from dqn.networks.q_network import QNetwork
+from dqn.ranks.ranks import ALONE, Ranks
 from dqn.schedule import Schedule
 
 
@@ -39,6 +40,8 @@ class Learner:
     average: LaggingCopy | None
     after_update: Sequence[AfterUpdate]
     resets: ShrinkAndPerturb | None = None
+    average_acts: bool = True
+    ranks: Ranks = ALONE
     updates: int = 0
 
     @property
@@ -46,27 +49,33 @@ class Learner:
         return [copy.network for copy in (self.target, self.average) if copy]
 
     def update(self, batch: Batch) -> Tensor:
-        """Takes one gradient step on the importance-weighted loss, and returns each sample's new priority."""
+        """Learns from a batch, and returns each sample's new priority."""
         batch = self.augmentation(batch)
+        priority = self.descend(batch)
+        self.updates += 1
+        for part in self.after_update:
+            part(self, batch)
+        if self.average:
+            self.average.catch_up(self.updates)
+        return priority
+
+    def descend(self, batch: Batch) -> Tensor:
+        """Takes one gradient step on the importance-weighted loss."""
         target = self.objective.target(batch)  # r + γ max Q⁻(s′, ·)
         loss, priority = self.objective.loss(batch, target)
         self.optimizer.zero_grad()
         self.backward((batch.weight * loss).mean())
-        self.step(batch)
+        self.ranks.average_gradients(self.parameters)
+        self.step()
         return priority.detach()
 
     def backward(self, loss: Tensor) -> None:
         self.objective.log("train/loss", loss)
         loss.backward()
 
-    def step(self, batch: Batch) -> None:
+    def step(self) -> None:
         self.objective.log("train/gradient_norm", self.clip_gradients())
         self.optimizer.step()
-        self.updates += 1
-        for part in self.after_update:
-            part(self, batch)
-        if self.average:
-            self.average.catch_up(self.updates)
 
     def clip_gradients(self) -> Tensor:
         """Returns the norm that the gradients had."""

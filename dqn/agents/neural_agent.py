@@ -2,9 +2,10 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +23,7 @@ from dqn.schedule import Schedule
 class NeuralAgent(Agent):
     """An agent that acts with `acting_network`: the online network's weights, or their running average.
 
-    `model` has the same weights, but no noise, and computes in float32. It is what is evaluated and saved.
+    `model` has the average if there is one, but no noise, and computes in float32. It is evaluated and saved.
     """
 
     model: QNetwork
@@ -30,9 +31,11 @@ class NeuralAgent(Agent):
     def __init__(
         self, learner: Learner, normaliser: Normaliser, exploration: Exploration, epsilon: Schedule
     ) -> None:
-        self.learner, self.normaliser = learner, normaliser
-        self.acting_network = learner.average.network if learner.average else learner.objective.online_network
-        self.model = self.acting_network.copy(None, share_weights=True)
+        self.learner, self.normaliser, self.ranks = learner, normaliser, learner.ranks
+        online = learner.objective.online_network
+        best = learner.average.network if learner.average else online
+        self.acting_network = best if learner.average_acts else online
+        self.model = best.copy(None, share_weights=True)
         self.model.precision = torch.float32
         acting = self.acting_network
         super().__init__(acting.values() if acting.memory else acting.q_array, exploration, epsilon)
@@ -50,7 +53,10 @@ class NeuralAgent(Agent):
     def observe(self, transition: Transition) -> None:
         step = self.exploration.observe(transition)
         deadline, cost = self.normaliser.deadline, self.normaliser.deadline.cost
-        deadline.watch(step.observation, step.reward, step.terminal, step.ended)
+        if not deadline.is_ruled_out:
+            deadline.watch(
+                *map(self.ranks.joined, (step.observation, step.reward, step.terminal, step.ended))
+            )
         if deadline.cost != cost:
             self.shift_rewards(cost - deadline.cost)
             self.normaliser.forget_returns()
@@ -127,6 +133,11 @@ class NeuralAgent(Agent):
             set_attributes(layer, attributes)
         if device.type == "cuda" and state["cuda_rng"] is not None:
             torch.cuda.set_rng_state(state["cuda_rng"], device)
+
+    def _measure_all(self, step: int, sample: Callable[[], Any], outcomes: Sequence[np.ndarray]) -> None:
+        """Every rank measures what all have seen, so that their networks keep the same units."""
+        joined = self.ranks.joined
+        self.normaliser.measure(step, lambda: joined(sample()), [joined(column, 1) for column in outcomes])
 
     def _parts(self) -> list[Part]:
         learner = self.learner

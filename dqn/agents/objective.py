@@ -1,6 +1,7 @@
 """The objective: from a batch to a target, and from there to a loss for each sample."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +11,14 @@ from dqn.agents.parts import Part
 from dqn.experience import Batch
 from dqn.networks.heads import Loss, Prediction, Target
 from dqn.networks.q_network import QNetwork
+
+LATEST = "_latest"  # the attribute that holds the last batch's outcome until it is shown
+
+
+class Latest(NamedTuple):
+    q: Tensor
+    action: Tensor
+    target: Target
 
 
 class LossTerm(Part):
@@ -48,7 +57,7 @@ class Objective(Part):
         loss, priority = self.network.head.loss(prediction, batch.action, target)
         for term in self.terms:
             loss = loss + term.loss(batch, prediction._replace(features=prediction.features.float()))
-        vars(self)["_latest"] = lambda: self._statistics(prediction, batch.action, target)
+        vars(self)[LATEST] = Latest(prediction.q.detach(), batch.action, target)
         return Loss(loss, priority)
 
     def predict(self, batch: Batch) -> Prediction:
@@ -58,13 +67,14 @@ class Objective(Part):
         return self.target_network(batch.next_observation)
 
     def take_logged(self) -> dict[str, float]:
-        return super().take_logged() | vars(self).pop("_latest", dict)()
+        latest = vars(self).pop(LATEST, None)
+        return super().take_logged() | (self._statistics(*latest) if latest else {})
 
-    def _statistics(self, prediction: Prediction, action: Tensor, target: Target) -> dict[str, float]:
+    def _statistics(self, q: Tensor, action: Tensor, target: Target) -> dict[str, float]:
         """The latest batch's values in the user's units. They are computed only when they are shown."""
-        units, error = self.network.units, (target.mean() - prediction.value_of(action)).abs()
+        units, error = self.network.units, (target.mean() - q.gather(1, action[:, None])[:, 0]).abs()
         return {
-            "train/q_mean": units.offset + units.scale * prediction.q.mean().item(),
-            "train/q_max": units.offset + units.scale * prediction.q.amax(1).mean().item(),
+            "train/q_mean": units.offset + units.scale * q.mean().item(),
+            "train/q_max": units.offset + units.scale * q.amax(1).mean().item(),
             "train/td_error": units.scale * error.mean().item(),
         }

@@ -13,7 +13,7 @@ from dqn.networks.q_network import QNetwork
 
 VALUES_KEPT = 256  # of each tag, between two points of its chart
 PLAIN_TYPES = (bool, int, float, str, bytes, type(None), np.generic, np.ndarray, np.random.Generator)
-MODULE_INTERNALS = frozenset(vars(nn.Module()))
+NOT_SAVED = frozenset([*vars(nn.Module()), "_logged", "_latest"])
 
 
 class Part(nn.Module):
@@ -68,11 +68,7 @@ def load_part(part: Any, state: State) -> None:
 
 def plain_attributes(part: object) -> State:
     attributes = getattr(part, "__dict__", {}).items()
-    return {
-        name: value
-        for name, value in attributes
-        if name not in MODULE_INTERNALS and name != "_logged" and _is_plain(value)
-    }
+    return {name: value for name, value in attributes if name not in NOT_SAVED and _is_plain(value)}
 
 
 def set_attributes(part: object, attributes: State) -> None:

@@ -1,17 +1,18 @@
 """Deep Q-learning with experience replay and a target network (Mnih et al. 2015, algorithm 1)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from dqn.agents.exploration import Exploration
 from dqn.agents.learner import Learner
 from dqn.agents.neural_agent import NeuralAgent
 from dqn.agents.normaliser import Normaliser
-from dqn.experience import Batch, Future, State, Transition
+from dqn.experience import Batch, Future, State, Transition, parts_of, with_parts
 from dqn.replay.buffer import ReplayBuffer
 from dqn.runtime.device import to_device
 from dqn.schedule import Schedule
@@ -127,7 +128,7 @@ class ReplayAgent(NeuralAgent):
 
     def metrics(self) -> dict[str, float]:
         sizes = {"replay/transitions": len(self.replay), "replay/megabytes": self.replay.nbytes / 1e6}
-        return super().metrics() | sizes
+        return super().metrics() | {tag: size * self.ranks.place.count for tag, size in sizes.items()}
 
     def state_dict(self) -> State:
         return super().state_dict() | {
@@ -149,19 +150,20 @@ class ReplayAgent(NeuralAgent):
             step -= max(resets.latest(step), self.sampling.warmup_steps)
         return round(self.sampling.n_step(step)), self.sampling.gamma(step)
 
-    def _on_device(self, arrays: Any, weights: np.ndarray) -> Batch:
-        network = self.learner.network
-        on_device = partial(to_device, device=network.device)
-        return Batch(
-            observation=network.tensors(arrays.observation),
-            mask=on_device(arrays.mask),
-            action=on_device(arrays.action),
-            reward=on_device(network.units.for_network(arrays.reward, arrays.discount)),
-            discount=on_device(arrays.discount.astype(np.float32)),
-            next_observation=network.tensors(arrays.next_observation),
-            next_mask=on_device(arrays.next_mask),
-            weight=on_device(weights),
+    def send(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
+        return [to_device(array, self.model.device) for array in arrays]
+
+    def _on_device(self, batch: Any, weights: np.ndarray) -> Batch:
+        rewards = self.model.units.for_network(batch.reward, batch.discount)
+        discounts = batch.discount.astype(np.float32)
+        columns = batch.mask, batch.action, rewards, discounts, batch.next_mask, weights
+        observations = batch.observation, batch.next_observation
+        mask, action, reward, discount, next_mask, weight, *parts = self.send(
+            [*columns, *(part for own in observations for part in parts_of(own))]
         )
+        waiting = iter(parts)
+        observation, next_observation = (with_parts(own, waiting) for own in observations)
+        return Batch(observation, mask, action, reward, discount, next_observation, next_mask, weight)
 
     def _values(self, observation: np.ndarray) -> np.ndarray:
         if self.exploration.epsilon == 1 and not self.updates:  # warm-up needs no network
@@ -170,16 +172,18 @@ class ReplayAgent(NeuralAgent):
 
     def _count_signals(self, transition: Transition) -> None:
         """Counts the steps that pay otherwise than the usual one."""
+        reward, terminal = map(self.ranks.joined, (transition.reward, transition.terminal))
         if self._usual_reward is None:
-            self._usual_reward = float(np.median(transition.reward))
-        self._signals += int((transition.reward != self._usual_reward).sum())
+            self._usual_reward = float(np.median(reward))
+        self._signals += int((reward != self._usual_reward).sum())
         # Where every step pays or costs, one ending is enough: each path to it then has its own value.
-        if self._usual_reward and transition.terminal.any():
+        if self._usual_reward and terminal.any():
             self._signals = SIGNALS_NEEDED
 
     def _measure(self, step: int) -> None:
-        unseen = step - self.normaliser.measured_step
+        count = self.ranks.place.count
+        unseen = (step - self.normaliser.measured_step) // count
         outcomes = self.replay.latest_outcomes(unseen + RETURN_STEPS * self.replay.num_envs)
-        self.normaliser.measure(
-            step, lambda: self.replay.sample_observations(MEASURED_OBSERVATIONS), outcomes
+        self._measure_all(
+            step, lambda: self.replay.sample_observations(-(-MEASURED_OBSERVATIONS // count)), outcomes
         )

@@ -107,7 +107,7 @@ class RolloutAgent(NeuralAgent):
         if self.normaliser.is_due(self.steps):
             seen, self._unmeasured = _stacked(self._unmeasured), []
             outcomes = seen.reward, seen.terminal, seen.ended
-            self.normaliser.measure(self.steps, lambda: np.concatenate(seen.observation), outcomes)
+            self._measure_all(self.steps, lambda: np.concatenate(seen.observation), outcomes)
             return had_scale or not self.normaliser.sets_units
         return True
 

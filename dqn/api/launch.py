@@ -6,6 +6,7 @@ from typing import Any
 
 from dqn.api.fine_tuning import start_from
 from dqn.api.plan import Call, command_for, eval_settings, make_plan
+from dqn.api.ranks import brief, follow_launched, is_follower, leading
 from dqn.building.builder import MachineShare, built
 from dqn.config.applicability import check_settings_apply
 from dqn.config.experiment import Experiment
@@ -32,8 +33,11 @@ def launch(
         raise UserError(
             "stop_at_score: it needs evaluations, but eval.episodes=0. Raise that, or leave it out."
         )
+    if is_follower(experiment):
+        return follow_launched(experiment, share, run)
     run.check_claimable()
     with ExitStack() as stack:
+        ranks = stack.enter_context(leading(experiment, share))
         # A new folder is made only once everything is built, so that a mistake leaves nothing behind.
         was_there, saved, stop_reason = run.exists, None, None
         notes: list[str] = []
@@ -49,12 +53,15 @@ def launch(
                 _check_same_run(run, before, experiment, "its checkpoint")
                 stop_reason = _standing(saved["stop_reason"], before, experiment, call)
         spaces = Spaces.from_json(saved["spaces"]) if saved and saved["spaces"] else None
-        envs, agent = stack.enter_context(built(experiment, share, spaces))
+        brief(ranks, experiment, run, saved)
+        envs, agent = stack.enter_context(built(experiment, share, spaces, ranks))
         if not saved:
             check_settings_apply(experiment, call.user_keys or set(), envs.spaces)
             notes += [start_from(experiment.init_from, agent)] if experiment.init_from else []
         if experiment.is_neural and experiment.device == "auto" and (problem := gpu_problem()):
             notes.append(problem)
+        ranks.exchange(None)  # All are built.
+        share = share.for_rank(ranks.place)
         plan = make_plan(experiment, run, envs, agent, share, chosen, call, stop_reason, notes)
         if not was_there:
             stack.enter_context(run.locked())

@@ -94,15 +94,17 @@ def make_plan(
     period = "auto" if isinstance(period, int) and period > experiment.steps else period
     if experiment.data and period == "auto":
         period = math.ceil(UPDATES_PER_EVALUATION * config["agent"]["update_every_steps"])
+    shared = f"That is rank 0 of {experiment.ranks}. Each of the others does the same."
     return Plan(
         steps=experiment.steps,
+        num_envs=experiment.num_envs,
         minutes=experiment.minutes,
         stop_at_score=experiment.stop_at_score,
         stop_reason=stop_reason,
         callbacks=call.callbacks,
         log_every_steps=experiment.log.every_steps,
         info_keys=experiment.log.info,
-        notes=[*envs.describe(), *notes],
+        notes=[*envs.describe(), *[shared] * (experiment.ranks > 1), *notes],
         verbose=experiment.verbose,
         save_every_seconds=experiment.checkpoint.every_seconds,
         diagnostics=Diagnostics(

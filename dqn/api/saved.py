@@ -61,7 +61,7 @@ def evaluate(
     given = {"episodes": episodes, "seed": seed, "epsilon": epsilon, "search": search}
     policy, task, settings = prepare(run, best, device, trust_code, env, overrides, keys, given)
     threads, steps = available_cores(), policy.description["steps"]
-    with computing(threads, policy.device):
+    with computing(threads):
         if not (task.has_env or search):
             return _estimate(policy, task)
         result = score(task, policy.spaces, policy.model.values(), steps, settings, threads)
@@ -111,7 +111,7 @@ def collect(
     policy, task, settings = prepare(
         run, best, "cpu", trust_code, env, overrides, keys, {"seed": seed, "epsilon": epsilon}
     )
-    with computing(threads := available_cores(), policy.device):
+    with computing(threads := available_cores()):
         return collecting.collect(
             task, policy.spaces, policy.model.values(), settings, options.steps, path, threads
         )
@@ -152,7 +152,7 @@ def video(
     given = {"seed": seed, "epsilon": epsilon, "search": search}
     policy, task, settings = prepare(run, best, "cpu", trust_code, env, overrides, keys, given)
     film = _film(policy, task, settings)
-    with computing(1, policy.device):
+    with computing(1):
         frames = record(film, path, q_values, options.max_steps)
     return {
         "frames": frames,
@@ -180,7 +180,7 @@ def play(
 
     given = {"episodes": episodes, "seed": seed, "epsilon": epsilon, "search": search}
     policy, task, settings = prepare(run, best, "cpu", trust_code, env, overrides, keys, given)
-    with computing(1, policy.device):
+    with computing(1):
         return show(_film(policy, task, settings), f"dqn: {task.env_name}", settings.episodes, q_values)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from dqn.agents.augmentation import Augmentation, IndependentShift, RandomShift
+from dqn.agents.augmentation import Augmentation, RandomShift
 from dqn.agents.conservative import Conservative, Imitation
 from dqn.agents.deadline import Deadline
 from dqn.agents.exploration import Exploration
@@ -20,18 +20,17 @@ from dqn.agents.normaliser import Normaliser
 from dqn.agents.objective import LossTerm, Objective
 from dqn.agents.parts import Part
 from dqn.agents.recurrent import SequenceAgent, SequenceObjective
-from dqn.agents.replay_agent import ReplayAgent
 from dqn.agents.resets import ShrinkAndPerturb
 from dqn.agents.rollout_agent import RolloutAgent
+from dqn.building.speed import Speed
 from dqn.config import agent as sections
 from dqn.config.experiment import Experiment
 from dqn.config.exploring import build_part
 from dqn.config.network import Categorical as CategoricalSection
-from dqn.errors import UserError
-from dqn.fast import adam, graphs, layers, pipeline
 from dqn.logs.logged_play import LoggedPlay
 from dqn.networks.heads import Categorical
 from dqn.networks.q_network import QNetwork
+from dqn.ranks.ranks import ALONE, Ranks
 from dqn.replay.buffer import ReplayBuffer
 from dqn.replay.logged import LoggedBuffer
 from dqn.replay.sequences import SequenceBuffer
@@ -48,19 +47,19 @@ def build_neural_agent(
     device: torch.device,
     rng: np.random.Generator,
     logs: LoggedPlay | None = None,
+    ranks: Ranks = ALONE,
 ) -> NeuralAgent:
     """Seeds PyTorch's own generator, from which the weights are drawn. `logs` are read into its replay."""
     settings: sections.ReplayAgent | sections.RolloutAgent = experiment.agent
     torch.manual_seed(rng.integers(2**63))
     network = experiment.model.make_network(spaces).to(device)
     network.precision = choose_precision(experiment.precision, device)
-    if experiment.fast:
-        layers.swap_kernels(network)
-    # Running stages early or side by side is safe only for code that is known to allow it.
-    in_lanes = experiment.fast and layers.is_modeless(network) and not settings.has_own_parts
+    speed = Speed(experiment, network)
 
     exploration = settings.make_exploration()
-    learner = _build_learner(experiment, network, exploration, in_lanes, rng)
+    learner = _build_learner(experiment, network, exploration, speed, rng)
+    # The ranks begin with the same weights and draw the same noise, but explore and sample apart.
+    learner.ranks, exploration.rng = ranks, ranks.own(exploration.rng)
     normaliser = Normaliser([network, *learner.lagging], settings.gamma, _return_bounds(experiment, network))
     agent: NeuralAgent
     if isinstance(settings, sections.RolloutAgent):
@@ -69,16 +68,15 @@ def build_neural_agent(
         )
     else:
         future_steps = max((term.future_steps for term in learner.objective.terms), default=0)
-        replay = _build_replay(experiment, network, future_steps, logs, rng.spawn(1)[0])
-        sampling = settings.sampling(replay.steps_until_ready, future_steps)
+        replay = _build_replay(experiment, network, future_steps, logs, ranks.own(rng.spawn(1)[0]))
+        sampling = settings.sampling(replay.steps_until_ready * ranks.place.count, future_steps)
         epsilon = settings.epsilon.schedule(sampling.warmup_steps)
         if isinstance(replay, LoggedBuffer):
             _take_out_constant_cost(replay, normaliser.deadline)
             sampling, epsilon = replace(sampling, warmup_steps=0, warmup_max_steps=0), Schedule.constant(0)
-        kind = SequenceAgent if network.memory else pipeline.PrefetchingAgent if in_lanes else ReplayAgent
+        kind = SequenceAgent if network.memory else speed.replay_agent
         agent = kind(learner, normaliser, exploration, epsilon, replay, sampling)
-    if experiment.accelerate != "none":
-        _accelerate(agent, experiment.accelerate, {experiment.num_envs, settings.batch_size})
+    speed.finish(agent)
     return agent
 
 
@@ -116,7 +114,7 @@ def _build_learner(
     experiment: Experiment,
     network: QNetwork,
     exploration: Exploration,
-    in_lanes: bool,
+    speed: Speed,
     rng: np.random.Generator,
 ) -> Learner:
     settings: Any = experiment.agent
@@ -128,10 +126,8 @@ def _build_learner(
     span = settings.average_updates
     average = LaggingCopy(network, 1, 1 / span, average_rng, starts_quickly=True) if span else None
 
-    augmentation = _build_augmentation(settings)
-    objective = (
-        SequenceObjective() if network.memory else pipeline.LaneObjective() if in_lanes else Objective()
-    )
+    augmentation = _build_augmentation(settings, speed)
+    objective = SequenceObjective() if network.memory else speed.objective()
     if settings.objective:
         objective = build_part(
             "objective", settings.objective, SequenceObjective if network.memory else Objective
@@ -154,20 +150,11 @@ def _build_learner(
         part.join(online if part is exploration else network, part_rng)
 
     parameters = list(dict.fromkeys(weight for module in (network, *parts) for weight in module.parameters()))
-    optimizer: Any = experiment.optimizer
-    if (
-        experiment.fast
-        and not settings.has_own_parts
-        and isinstance(optimizer, sections.Adam | sections.AdamW)
-    ):
-        optimizer = adam.Adam(parameters, settings.lr, **optimizer.model_dump(exclude={"kind"}))
-    else:
-        optimizer = optimizer.build(parameters, lr=settings.lr)
-    return (pipeline.LaneLearner if experiment.fast else Learner)(
+    return speed.learner(
         network.train(),
         objective,
         augmentation,
-        optimizer,
+        speed.optimizer(parameters),
         parameters,
         settings.learning_rate,
         settings.max_grad_norm,
@@ -175,16 +162,21 @@ def _build_learner(
         average,
         _of_kind(AfterUpdate, parts),
         _build_resets(experiment, network.spaces),
+        settings.average_acts,
     )
 
 
-def _build_augmentation(settings: sections.NeuralAgent) -> Augmentation:
+def _build_augmentation(settings: sections.NeuralAgent, speed: Speed) -> Augmentation:
     if settings.augmentation:
         return build_part("augmentation", settings.augmentation, Augmentation)
     if not settings.shift_share:
         return Augmentation()
     shift = settings.shift_pixels, settings.shift_share
-    return IndependentShift(*shift, settings.shift_intensity) if settings.shift_each else RandomShift(*shift)
+    return (
+        speed.independent_shift(*shift, settings.shift_intensity)
+        if settings.shift_each
+        else RandomShift(*shift)
+    )
 
 
 def _built_in_terms(settings: sections.NeuralAgent, network: QNetwork) -> list[LossTerm]:
@@ -222,26 +214,3 @@ def _return_bounds(experiment: Experiment, network: QNetwork) -> tuple[float, fl
         return -span / 2, span / 2
     section = experiment.head
     return section.bounds if isinstance(section, CategoricalSection) and section.follows_returns else None
-
-
-def _accelerate(agent: NeuralAgent, mode: graphs.Mode, batch_sizes: set[int]) -> None:
-    network = agent.learner.network
-    if mode == "cuda_graphs":
-        _check_capturable(network)
-    torch.compiler.reset()  # it compiles a function only so many times, over all runs of a process
-    for own in agent.networks:
-        graphs.accelerate(own, mode, batch_sizes)
-    if mode == "compile":
-        vars(network.head)["loss"] = graphs.compiled(network.head.loss)
-
-
-def _check_capturable(network: QNetwork) -> None:
-    if not layers.is_modeless(network):
-        raise UserError(
-            "accelerate=cuda_graphs cannot capture spectral normalisation or your own layers. "
-            "Use accelerate=compile."
-        )
-    if network.device.type != "cuda":
-        raise UserError(
-            f"accelerate=cuda_graphs needs a CUDA device, not {network.device}. Use accelerate=none."
-        )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,17 @@ from dqn.config.environment import Task
 from dqn.config.experiment import Experiment
 from dqn.config.network import Model
 from dqn.envs.environments import Environments
+from dqn.errors import UserError
 from dqn.fast import lanes
 from dqn.fast.layers import swap_kernels
 from dqn.logs.logged_play import LoggedPlay
+from dqn.ranks.ranks import ALONE, Place, Ranks
 from dqn.runtime.device import choose_device, repeatable
 from dqn.runtime.gpu_check import usable_gpus
-from dqn.runtime.limits import available_cores
+from dqn.runtime.limits import available_cores, available_memory
 from dqn.spaces import Spaces
 
+FEW_EMULATORS = 16
 SMALL_UPDATE_BYTES = 8_000_000  # below this, two lanes would only wait for Python's lock
 
 
@@ -37,6 +40,12 @@ class MachineShare:
     index: int = 0
     jobs: int = 1
     memory_bytes: float = math.inf
+
+    def for_rank(self, place: Place) -> "MachineShare":
+        count = place.local_count
+        return MachineShare(
+            self.index * count + place.local_index, self.jobs * count, self.memory_bytes / count
+        )
 
     def threads(self, experiment: Experiment) -> int:
         return experiment.threads or max(available_cores() // self.jobs, 1)
@@ -53,29 +62,46 @@ class MachineShare:
 
 @contextmanager
 def built(
-    experiment: Experiment, share: MachineShare, spaces: Spaces | None = None
+    experiment: Experiment, share: MachineShare, spaces: Spaces | None = None, ranks: Ranks = ALONE
 ) -> Iterator[tuple[Environments | LoggedPlay, Agent]]:
     """The environments and the agent of a config, with the threads set up for them.
 
     A run that continues gives the `spaces` that it was started with.
     """
+    if (place := ranks.place).local_count > 1:
+        share = _shared(experiment, share, place)
+    num_envs, experiment = experiment.num_envs, experiment.for_one_rank()
     device, threads = share.device(experiment), share.threads(experiment)
     with ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng(devices=[]))
         env_rng, agent_rng = np.random.default_rng(experiment.seed).spawn(2)
         envs: Environments | LoggedPlay
         if experiment.data:
-            envs = logged_play(experiment, experiment.num_envs)
+            envs = logged_play(experiment, num_envs)
             update_bytes = check_memory(
                 experiment, envs.spaces, envs.sample(), device, share.memory_bytes, envs.rows
             )
         else:
-            envs, update_bytes = _environments(experiment, share, spaces, env_rng, stack)
-        # PyTorch's compiler wants a single thread.
-        one_lane = update_bytes < SMALL_UPDATE_BYTES or experiment.accelerate != "none"
-        stack.enter_context(computing(1 if one_lane else threads, device, experiment.fast))
+            envs, update_bytes = _environments(experiment, share, spaces, ranks.own(env_rng), stack)
+        is_small = (
+            update_bytes < SMALL_UPDATE_BYTES
+            if device.type == "cpu"
+            else not (envs.spaces.is_picture or envs.spaces.parts)
+        )
+        # On a CPU, PyTorch's compiler wants a single thread.
+        one_lane = is_small or (experiment.accelerate != "none" and device.type == "cpu")
+        stack.enter_context(computing(1 if one_lane else threads, experiment.fast))
         stack.enter_context(repeatable(device))
-        yield envs, build_agent(experiment, envs, device, agent_rng)
+        yield envs, build_agent(experiment, envs, device, agent_rng, ranks)
+
+
+def _shared(experiment: Experiment, share: MachineShare, place: Place) -> MachineShare:
+    if share.device(experiment).type == "cuda" and len(usable_gpus()) < place.local_count:
+        raise UserError(
+            f"ranks: this machine would run {place.local_count} on {len(usable_gpus())} GPUs, and each needs "
+            "its own. Lower ranks, or use device=cpu."
+        )
+    return replace(share, memory_bytes=min(share.memory_bytes, available_memory())).for_rank(place)
 
 
 def logged_play(task: Task, num_envs: int = 1) -> LoggedPlay:
@@ -96,22 +122,27 @@ def _environments(
         first = envs.view.observation[:1]
         return check_memory(experiment, envs.spaces, first, share.device(experiment), share.memory_bytes)
 
-    if experiment.protocol:  # emulators start slowly, so a single one shows whether the run fits at all
+    # Emulators start slowly, so before many of them a single one shows whether the run fits at all.
+    if is_probed := experiment.protocol and experiment.num_envs > FEW_EMULATORS:
         with closing(experiment.make_envs(1, np.random.default_rng(0), 1, spaces)) as probe:
             update_bytes = checked(probe)
     envs = stack.enter_context(
         closing(experiment.make_envs(experiment.num_envs, rng, share.threads(experiment), spaces))
     )
-    return envs, update_bytes if experiment.protocol else checked(envs)
+    return envs, update_bytes if is_probed else checked(envs)
 
 
 def build_agent(
-    experiment: Experiment, envs: Environments | LoggedPlay, device: torch.device, rng: np.random.Generator
+    experiment: Experiment,
+    envs: Environments | LoggedPlay,
+    device: torch.device,
+    rng: np.random.Generator,
+    ranks: Ranks = ALONE,
 ) -> Agent:
     if isinstance(envs, LoggedPlay):
-        return build_neural_agent(experiment, envs.spaces, device, rng, envs)
+        return build_neural_agent(experiment, envs.spaces, device, rng, envs, ranks)
     if experiment.is_neural:
-        return build_neural_agent(experiment, envs.spaces, device, rng)
+        return build_neural_agent(experiment, envs.spaces, device, rng, None, ranks)
     settings: Any = experiment.agent
     model, exploration = settings.make_model(envs.spaces, experiment.env_name), settings.make_exploration()
     exploration.join(None, rng)
@@ -135,11 +166,11 @@ def load_model(
 
 
 @contextmanager
-def computing(threads: int, device: torch.device, fast: bool = True) -> Iterator[None]:
+def computing(threads: int, fast: bool = True) -> Iterator[None]:
     """Within it, networks compute on this many threads. Without `fast`, they do so on one."""
     with ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         if fast:
-            undo.enter_context(lanes.sharing(threads, device))
+            undo.enter_context(lanes.sharing(threads))
         yield

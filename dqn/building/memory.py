@@ -52,7 +52,11 @@ def check_memory(
         needs["agent.batch_size"] = agent.batch_size * _bytes_per_sample(network)
 
     if (total := sum(needs.values())) > (available := min(available_memory(), most_bytes)):
-        others = "" if most_bytes == math.inf else ", or run fewer jobs at once with hydra.launcher.n_jobs"
+        others = (
+            ""
+            if most_bytes == math.inf or experiment.ranks > 1
+            else ", or run fewer jobs at once with hydra.launcher.n_jobs"
+        )
         key = max(needs, key=needs.__getitem__)
         raise UserError(
             f"{key}: this run may need {total / 1e9:.1f} GB of memory, {needs[key] / 1e9:.1f} GB of it for "

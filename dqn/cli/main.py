@@ -1,11 +1,13 @@
 """The `dqn` command."""
 
 import argparse
+import gc
 import json
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -48,18 +50,30 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(128 + signal.SIGINT)
 
 
+def _load_training() -> None:
+    """Only now, since PyTorch takes a second, and a quarter more if Python seeks garbage meanwhile."""
+    if "dqn.api.train" not in sys.modules:
+        gc.disable()
+        import_module("dqn.api.train")
+        gc.freeze()
+        gc.enable()
+
+
 def _train(options: argparse.Namespace) -> None:
-    # Imported here, since PyTorch takes a second or two.
+    _load_training()
     from dqn.api.train import train_request
     from dqn.config.compose import run_hydra
-    from dqn.sweeps import dry_run, sweep
 
     sources = options.config_dir, options.config_name
     flags = [f"--{flag}={getattr(options, flag)}" for flag in ("cfg", "info") if getattr(options, flag)]
     if options.dry_run:
-        print_estimates(*dry_run.estimate(options.overrides, *sources))
+        from dqn.sweeps.dry_run import estimate
+
+        print_estimates(*estimate(options.overrides, *sources))
     elif options.multirun and not flags:
-        sweep.run_sweep(options.overrides, *sources)
+        from dqn.sweeps.sweep import run_sweep
+
+        run_sweep(options.overrides, *sources)
     else:
         run_hydra(
             lambda read_request: train_request(read_request(), options.overrides, *sources),
@@ -70,6 +84,7 @@ def _train(options: argparse.Namespace) -> None:
 
 
 def _resume(options: argparse.Namespace) -> None:
+    _load_training()
     dqn.resume(options.run, *options.overrides, trust_code=options.trust_code)
 
 

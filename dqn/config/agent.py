@@ -153,6 +153,7 @@ class NeuralAgent(Incremental):
     batch_size: Annotated[Count, Field(ge=1, le=8192)]
     max_grad_norm: Positive | None
     average_updates: Period | None = None  # with a value N, it acts with the weights averaged over N updates
+    average_acts: bool = True  # false leaves the average to evaluation, and trains by acting with the latest
     shift_share: Share = 0.0  # of batches, whose pictures are moved at random
     shift_pixels: Annotated[Count, Field(ge=1, le=64)] = 4
     shift_each: bool = False  # true moves each observation, and each next one, by its own offset

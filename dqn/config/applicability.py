@@ -51,6 +51,8 @@ def _idle_by_other_keys(experiment: Experiment) -> Iterator[Idle]:
             yield key, "there is no environment. Set env.id too"
     if not agent.get("lr_decay_steps"):
         yield "agent.lr_least_share", "the rate does not fall. Set agent.lr_decay_steps too"
+    if not agent.get("average_updates"):
+        yield "agent.average_acts", "no average is kept. Set agent.average_updates too"
     if not agent.get("shift_share"):
         for key in ("pixels", "each", "intensity"):
             yield f"agent.shift_{key}", "no batch is shifted. Set agent.shift_share too"

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from dqn.config.section import Count, Custom, NamingCode, Period, Section, Share, one_of
 from dqn.envs.actions import MAX_ACTIONS
-from dqn.envs.atari import USUAL_SCREEN, AtariSettings, NativeAtari, gymnasium_atari
+from dqn.envs.atari import USUAL_SCREEN, AtariSettings, gymnasium_atari
 from dqn.envs.backend import Backend
 from dqn.envs.environments import Environments
 from dqn.envs.functions import registered_function
@@ -21,6 +21,7 @@ from dqn.envs.games import atari_games
 from dqn.envs.gymnasium_batch import BatchMaker
 from dqn.envs.habits import Habits, study
 from dqn.envs.making import GymMaker
+from dqn.envs.native_atari import NativeAtari
 from dqn.envs.observations import Reading
 from dqn.envs.own import TETRIS
 from dqn.envs.placement import place

@@ -21,7 +21,7 @@ AgentChoice = one_of(ReplayAgent, RolloutAgent, *CLASSIC_AGENTS)
 
 CLASSIC_KINDS = [kind_of(agent) for agent in CLASSIC_AGENTS]
 NEURAL_SECTIONS = ("network", "head", "optimizer")
-NEURAL_KEYS = ("precision", "accelerate")
+NEURAL_KEYS = ("precision", "accelerate", "ranks")
 
 
 class Evaluation(Section):
@@ -66,9 +66,12 @@ class Experiment(Task):
     init_from: Text | None = None  # a run or a model file, whose weights a new run starts from
     seed: Seed = 0
     num_envs: Annotated[Count, Field(ge=1, le=1024)]
+    ranks: Annotated[Count, Field(ge=1, le=1024)] = (
+        1  # processes, which share the environments, batch and replay
+    )
     threads: Annotated[Count, Field(ge=1, le=512)] | None = None  # null takes the cores that we may use
     device: str = "auto"
-    precision: Literal["float32", "bfloat16", "auto"] = "float32"  # auto: bfloat16 if the hardware has it
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"  # auto: bfloat16 on a GPU that has it
     accelerate: Literal["none", "compile", "cuda_graphs"] = "none"  # both are meant for a GPU
     fast: bool = True  # false runs plain PyTorch on one thread
     verbose: bool = True  # false prints only errors
@@ -144,6 +147,24 @@ class Experiment(Task):
             )
         return self
 
+    @model_validator(mode="after")
+    def _ranks_share_evenly(self) -> "Experiment":
+        if self.ranks == 1:
+            return self
+        agent: Any = self.agent
+        totals = {"num_envs": self.num_envs, "agent.batch_size": agent.batch_size}
+        if self.network and self.network.memory != "none":
+            length = agent.replay.sequence.layout(agent.batch_size).length
+            totals["agent.batch_size / agent.replay.sequence.steps"] = agent.batch_size // length
+        for key, total in totals.items():
+            if total % self.ranks:
+                raise ValueError(
+                    f"{key} is {total}, which ranks={self.ranks} cannot share. Use a multiple of it."
+                )
+        if self.device == "mps" or ":" in self.device:
+            raise ValueError(f"device={self.device}: each rank needs a device of its own. Use cpu or cuda.")
+        return self
+
     def _check_replay_parts(self, agent: ReplayAgent) -> None:
         assert self.network
         if self.network.bcq_threshold and not isinstance(self.backup, Double):
@@ -173,6 +194,22 @@ class Experiment(Task):
     def model(self) -> Model:
         assert self.network
         return Model(network=self.network, head=self.head)
+
+    def for_one_rank(self) -> "Experiment":
+        """With one rank's share of the environments, the batch and replay. Steps still count those of all."""
+        if self.ranks == 1:
+            return self
+        agent: Any = self.agent
+        shares: dict[str, Any] = {"batch_size": agent.batch_size // self.ranks}
+        if isinstance(agent, ReplayAgent):
+            replay, length = agent.replay, agent.replay.sequence.layout(agent.batch_size).length
+            sequence = replay.sequence.model_copy(update={"steps": length})
+            shares["replay"] = replay.model_copy(
+                update={"capacity": replay.capacity // self.ranks, "sequence": sequence}
+            )
+        return self.model_copy(
+            update={"num_envs": self.num_envs // self.ranks, "agent": agent.model_copy(update=shares)}
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

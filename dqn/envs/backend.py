@@ -45,6 +45,7 @@ class Backend(ABC):
     spaces: Spaces
     has_time_limit = True
     whereabouts = "in this process."
+    seeds_ahead = 0  # how many of the coming seeds it would like to `expect`
 
     @abstractmethod
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> View:
@@ -60,6 +61,9 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def expect(self, seeds: np.ndarray) -> None:  # noqa: B027
+        """Says which seeds the next resets will ask for, so that those games can be made ready."""
 
     def describe(self) -> list[str]:
         """Lines that tell the user what was found out about the environment."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +110,8 @@ class Environments:
         self._scores[ended], self._lengths[ended] = 0, 0
         if (rows := cut | (ended & self._journal.due_for_seed())).any():
             self.view = self.view.with_rows(rows, self._seed(rows))
+            if count := self._backend.seeds_ahead:
+                self._backend.expect(_draw_seeds(deepcopy(self._rng), count))
         return transition, games
 
     def close(self) -> None:
@@ -146,7 +149,11 @@ class Environments:
         self._scores, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
 
     def _seed(self, rows: np.ndarray) -> View:
-        # Drawn, not counted up: with `seed + row`, runs with neighbouring seeds would share games.
-        seeds = self._rng.integers(2**31, size=rows.sum())
+        seeds = _draw_seeds(self._rng, rows.sum())
         self._journal.record_seeds(rows, seeds)
         return self._backend.reset(rows, seeds)
+
+
+def _draw_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Drawn, not counted up: with `seed + row`, runs with neighbouring seeds would share games."""
+    return rng.integers(2**31, size=count)

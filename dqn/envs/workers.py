@@ -20,6 +20,7 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 import psutil
+from gymnasium.envs.registration import EnvSpec
 
 from dqn.envs.backend import Backend, Outcome, View
 from dqn.envs.dynamics import Table
@@ -181,19 +182,25 @@ def _joined(views: Sequence[View]) -> View:
     return View._make(map(np.concatenate, zip(*views, strict=True)))
 
 
-def _pickled(make_batch: BatchMaker) -> bytes:
-    """With it goes Gymnasium's registry, to which a script or a notebook may have added."""
+def portable_registry(function_id: str = "") -> list[EnvSpec]:
+    """Gymnasium's entries, to which a script or a notebook may have added. Of functions, only that one."""
     specs = []
     for spec in list(gym.registry.values()):
-        if not spec.id.startswith(NAMESPACE):
+        if spec.id == function_id and spec.id.startswith(NAMESPACE):
+            specs.append(spec)
+        elif not spec.id.startswith(NAMESPACE):
             with suppress(Exception):  # An id that is not in use must not stand in the way.
                 # Unpickling a class imports its module, so that is put off until the id is used.
                 made_by = spec.entry_point
                 if callable(made_by) or spec.kwargs:
                     made_by = partial(call_pickled, cloudpickle.dumps((made_by, spec.kwargs)))
                 specs.append(replace(spec, entry_point=made_by, kwargs={}, vector_entry_point=None))
+    return specs
+
+
+def _pickled(make_batch: BatchMaker) -> bytes:
     try:
-        return cloudpickle.dumps((specs, make_batch))
+        return cloudpickle.dumps((portable_registry(), make_batch))
     except Exception as error:
         raise WorkerError(
             f"env: it cannot be sent to a worker ({error}). Open files, locks and connections inside the "

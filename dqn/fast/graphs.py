@@ -1,79 +1,140 @@
-"""Runs a pass of a network with fewer kernel launches, which are what an update waits for on a GPU."""
+"""Turns a function of tensors into one graph, which is then replayed without Python and without a read.
 
-from collections.abc import Callable, Collection
-from typing import Any, Literal
+A graph works on fixed tensors. So all that the host contributes, such as noise, is put there beforehand.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch import Tensor
 
-from dqn.networks.heads import Categorical, Histogram, Prediction, Quantile, Scalar
-from dqn.networks.layers import NoisyLinear
+from dqn.experience import Observation, parts_of, with_parts
+from dqn.fast import kernels
+from dqn.fast.transfer import send
+from dqn.networks.noise import Draw, Noise
 from dqn.networks.q_network import QNetwork
 
-Mode = Literal["compile", "cuda_graphs"]
-Pass = Callable[..., Any]  # from a batch of observations, and flags, to tensors
+# It takes a function and its inputs, and may run that. Its result replays it on what those inputs then hold.
+Capture = Callable[[Callable[..., Any], Sequence[Tensor]], Callable[[], Any]]
 
 
-def accelerate(network: QNetwork, mode: Mode, batch_sizes: Collection[int]) -> None:
-    """Noise and the layout of sequences come from the host, so with either only the encoder is covered."""
-    is_noisy = any(isinstance(layer, NoisyLinear) for layer in network.modules())
-    if is_noisy or network.memory or type(network.head) not in (Scalar, Categorical, Histogram, Quantile):
-        vars(network.encoder)["forward"] = _accelerated(
-            network.encoder.forward, network.encoder, mode, batch_sizes
-        )
-        return
-    plain = network.forward
+class Graph:
+    """Call it with tensors like its first `arguments`. The next call may overwrite what it returns.
 
-    def tensors(observation: Any, learning: bool) -> dict[str, Tensor]:  # a graph returns tensors alone
-        return {
-            name: part for name, part in plain(observation, learning)._asdict().items() if part is not None
-        }
+    `undoing` must undo all that the function changes within it, so that capturing leaves no trace.
+    """
 
-    whole = _accelerated(tensors, network, mode, batch_sizes)
-    vars(network)["forward"] = lambda observation, learning=True: Prediction(**whole(observation, learning))
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Sequence[Tensor],
+        noises: Sequence[Noise],
+        capture: Capture,
+        undoing: Callable[[], Any] = ExitStack,
+        numbers: Sequence[Draw] = (),
+    ) -> None:
+        """The function gets the results of `numbers` too, after its arguments."""
+        self._device, self._draws = arguments[0].device, list(numbers)
+        self._arguments = [argument.clone() for argument in arguments]
+        given = len(arguments) + len(numbers)
+
+        def note(draw: Draw, device: torch.device) -> Tensor:
+            self._draws.append(draw)
+            return send([draw()], device)[0]
+
+        def with_noise(*inputs: Tensor) -> Any:
+            waiting = iter(inputs[given:])
+            with _delivering(noises, lambda *_: next(waiting)):
+                return function(*inputs[:given])
+
+        with undoing(), _rewinding(noises), kernels.plainly():
+            with _delivering(noises, note):
+                function(*self._arguments, *self._drawn())
+            self._numbers = [number.clone() for number in self._drawn()]
+            self._replay = capture(with_noise, [*self._arguments, *self._numbers])
+
+    def __call__(self, arguments: Sequence[Tensor]) -> Any:
+        torch._foreach_copy_([*self._arguments, *self._numbers], [*arguments, *self._drawn()])
+        return self._replay()
+
+    def _drawn(self) -> list[Tensor]:
+        return send([draw() for draw in self._draws], self._device) if self._draws else []
 
 
-def _accelerated(function: Pass, owner: nn.Module, mode: Mode, batch_sizes: Collection[int]) -> Pass:
-    """Other batch sizes run plainly, since each one would be compiled or captured anew."""
-    fast = compiled(function) if mode == "compile" else _Replayed(function, owner)
-    return lambda batch, *flags: (fast if _size(batch) in batch_sizes else function)(batch, *flags)
+def act_by_graph(network: QNetwork, batch_size: int, capture: Capture) -> None:
+    """Batches of other sizes, and passes inside another graph, run as before."""
+    plain, graphs = network.q_values, list[Graph]()
 
-
-def _size(batch: Any) -> int:
-    return len(tree_leaves(batch)[0])
-
-
-def compiled(function: Pass) -> Pass:
-    return torch.compile(function, dynamic=False)
-
-
-class _Replayed:
-    """Captures each kind of call, with its backward pass, as CUDA graphs, and from then on replays them."""
-
-    def __init__(self, function: Pass, owner: nn.Module) -> None:
-        self._function, self._owner = function, owner
-        self._graphs: dict[tuple[Any, ...], Any] = {}
-
-    def __call__(self, batch: Any, *flags: Any) -> Any:
-        kind = _size(batch), torch.is_grad_enabled(), *flags
-        if kind not in self._graphs:
-            # PyTorch keeps one stream for capturing, on whichever GPU this process first captured on.
-            torch.cuda.graph.default_capture_stream = None
-            bound = _Bound(lambda x: self._function(x, *flags), self._owner)
-            self._graphs[kind] = torch.cuda.make_graphed_callables(
-                bound, (tree_map_only(Tensor, torch.clone, batch),), allow_unused_input=True
+    def q_values(observation: Observation) -> Tensor:
+        parts = parts_of(observation)
+        if len(parts[0]) != batch_size or kernels.is_plain():
+            return plain(observation)
+        if not graphs:
+            graphs.append(
+                Graph(lambda *own: plain(with_parts(observation, iter(own))), parts, [network.noise], capture)
             )
-        # The next replay overwrites these outputs, and a target's are kept for longer than that.
-        return tree_map_only(Tensor, torch.clone, self._graphs[kind](batch))
+        return graphs[0](parts).clone()
+
+    vars(network)["q_values"] = q_values
 
 
-class _Bound(nn.Module):
-    """PyTorch captures gradients only for the parameters of a module."""
+def compile_encoder(network: QNetwork, batch_sizes: Collection[int]) -> None:
+    """For an update that is no one graph. Other sizes run plainly, since each would be compiled anew."""
+    plain = network.encoder.forward
+    fast = torch.compile(plain, dynamic=False)
+    vars(network.encoder)["forward"] = lambda observation, dtype: (
+        fast if len(parts_of(observation)[0]) in batch_sizes else plain
+    )(observation, dtype)
 
-    def __init__(self, function: Pass, owner: nn.Module) -> None:
-        super().__init__()
-        self.function, self.owner = function, owner
 
-    def forward(self, batch: Any) -> Any:
-        return self.function(batch)
+def compiled(function: Callable[..., Any], inputs: Sequence[Tensor]) -> Callable[[], Any]:
+    """Tracing first puts the backward pass and the optimizer into the same graph as the forward pass."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    traced = make_fx(function)(*inputs)
+    for node in reversed(
+        traced.graph.nodes
+    ):  # `torch.optim` leaves marks for profilers, which do not compile.
+        if getattr(node.target, "namespace", None) == "profiler":
+            traced.graph.erase_node(node)
+    traced.recompile()
+    return torch.no_grad()(partial(torch.compile(traced, fullgraph=True, dynamic=False), *inputs))
+
+
+def cuda_graph(function: Callable[..., Any], inputs: Sequence[Tensor]) -> Callable[[], Any]:
+    # Libraries set themselves up in their first calls on a stream, which a capture does not allow.
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        function(*inputs)
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        outputs = function(*inputs)
+    torch.cuda.current_stream().wait_stream(stream)
+
+    def replay() -> Any:
+        graph.replay()
+        return outputs
+
+    return replay
+
+
+@contextmanager
+def _delivering(noises: Sequence[Noise], deliver: Callable[[Draw, torch.device], Tensor]) -> Iterator[None]:
+    for noise in noises:
+        vars(noise)["deliver"] = deliver
+    try:
+        yield
+    finally:
+        for noise in noises:
+            del vars(noise)["deliver"]
+
+
+@contextmanager
+def _rewinding(noises: Sequence[Noise]) -> Iterator[None]:
+    states = [noise.state_dict() for noise in noises]
+    yield
+    for noise, state in zip(noises, states, strict=True):
+        noise.load_state_dict(state)

@@ -21,6 +21,7 @@ LARGE_PRODUCT = 3_000_000  # below this many multiplications, the overhead outwe
 
 _Late = list[tuple[Sequence[Tensor], Callable[[], Sequence[Tensor]]]]
 _late_gradients: ContextVar[_Late | None] = ContextVar("late_gradients", default=None)
+_is_plain = ContextVar("is_plain", default=False)
 
 
 @contextmanager
@@ -64,13 +65,28 @@ def times_transposed(a: Tensor, b: Tensor) -> Tensor:
     """The same as `a @ b.T`, without a gradient."""
     if not _goes_to_onednn(a):
         return a @ b.T
-    if a.numel() < b.numel() and b.is_contiguous():  # oneDNN copies its second operand
+    # oneDNN copies its second operand. Swapping them spares that, but the result must then be transposed.
+    if len(a) < min(b.shape) and b.is_contiguous():
         return times_transposed(b, a).T
     return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b, None, "none", [], "")
 
 
 def is_tuned_for(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype != torch.float64 and not torch.compiler.is_compiling()
+    return x.is_cpu and x.dtype != torch.float64 and not torch.compiler.is_compiling() and not is_plain()
+
+
+def is_plain() -> bool:
+    return _is_plain.get()
+
+
+@contextmanager
+def plainly() -> Iterator[None]:
+    """Within it, layers use PyTorch's ordinary operations alone, which a graph can capture."""
+    token = _is_plain.set(True)
+    try:
+        yield
+    finally:
+        _is_plain.reset(token)
 
 
 def _add_gradients_late(parameters: Sequence[Tensor], compute: Callable[[], Sequence[Tensor]]) -> bool:

@@ -34,8 +34,9 @@ def start(job: Callable[[], T]) -> Callable[[], T]:
 
 
 @contextmanager
-def sharing(threads: int, device: torch.device) -> Iterator[None]:
-    lanes = 2 if threads > 1 and device.type == "cpu" else 1
+def sharing(threads: int) -> Iterator[None]:
+    """On a GPU, the second lane only reads batches."""
+    lanes = min(threads, 2)
 
     def prepare_thread() -> None:
         # Denormals build up in Adam's moments and slow matrix products tenfold. The switch is per thread,

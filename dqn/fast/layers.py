@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import is_parametrized, type_before_parametrizations
 
-from dqn.fast import kernels, patches
+from dqn.fast import kernels
 from dqn.networks.encoders import Encoder
 from dqn.networks.layers import NoisyLinear
 from dqn.networks.memory import Memory
+from dqn.networks.torsos import CNN
 
 MODELESS = (nn.Linear, nn.Conv2d, nn.ReLU, nn.Tanh, nn.Identity, nn.Flatten, nn.LayerNorm, nn.MaxPool2d)
 MODELESS += (nn.Sequential, nn.ModuleList)  # type: ignore[assignment]
@@ -21,8 +22,8 @@ def swap_kernels(network: nn.Module) -> None:
         kind = type_before_parametrizations(layer)
         if isinstance(layer, NoisyLinear):
             layer.affine = kernels.linear
-        elif isinstance(layer, Encoder) and layer.input.is_bytes:
-            vars(layer)["forward"] = partial(_encode, layer)
+        elif isinstance(layer, Encoder) and type(layer.torso) is CNN:
+            _encode_by_patches(layer)
         elif isinstance(layer, Memory):
             vars(layer)["run"] = partial(_run_cell, layer)
         elif kind is nn.Linear and layer.bias is not None:
@@ -39,9 +40,16 @@ def is_modeless(network: nn.Module) -> bool:
     )
 
 
-def _encode(encoder: Encoder, observation: Tensor, dtype: torch.dtype) -> Tensor:
-    features = patches.features(encoder.input, encoder.torso, observation, dtype)
-    return Encoder.forward(encoder, observation, dtype) if features is None else features
+def _encode_by_patches(encoder: Encoder) -> None:
+    from dqn.fast.patches import PatchEncoder  # Numba loads slowly, and vectors never need it.
+
+    if PatchEncoder.serves(encoder.input, encoder.torso):
+        vars(encoder)["forward"] = partial(_encode, encoder, PatchEncoder(encoder.input, encoder.torso))
+
+
+def _encode(encoder: Encoder, by_patches: Any, observation: Tensor, dtype: torch.dtype) -> Tensor:
+    features = by_patches(observation)
+    return Encoder.forward(encoder, observation, dtype) if features is None else features.to(dtype)
 
 
 def _run_cell(memory: Memory, steps: Tensor, state: Tensor) -> Tensor:

@@ -2,89 +2,130 @@
 
 A batch of game screens is a few patches many times over: in Breakout, 900 of the Nature CNN's 12,800.
 So a feature map is kept as a table of its distinct vectors, and a grid of row numbers. A window of that
-grid is the next layer's patch, and each convolution is one matrix product over the distinct ones.
+grid is the next layer's patch. Pictures enter the same way, as a table of small square cells of pixels.
 """
 
+import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dqn.fast.kernels import is_tuned_for, linear
-from dqn.networks.inputs import CentredPicture, Input, Standardised
+from dqn.fast import kernels, tables
+from dqn.fast.cells import Cells
+from dqn.fast.simd import VECTOR, add_rows
+from dqn.fast.windows import distinct_windows
+from dqn.networks.inputs import Input, Standardised
 from dqn.networks.layers import ChannelNorm, Flatten
 from dqn.networks.torsos import CNN
 
-MOST_DISTINCT = 0.75  # above this share of first patches, as in photographs, plain convolution is faster
+MOST_DISTINCT = 0.75  # above this share of cells, as in photographs, plain convolution is faster
 
 
-def features(scaling: Input, torso: nn.Module, observation: Tensor, dtype: torch.dtype) -> Tensor | None:
-    """`torso(scaling(observation, dtype))`, or None where that is the better way to get it."""
-    if not (type(torso) is CNN and is_tuned_for(observation) and observation.dtype == torch.uint8):
-        return None
-    first, *hidden, _flatten = layers = list(_layers(torso))
-    if not (
-        scaling.spaces.is_image
-        and not isinstance(scaling, Standardised)
-        and isinstance(first, nn.Conv2d)
-        and all(map(_fits, layers))
-    ):
-        return None
+class PatchEncoder:
+    """Takes bytes. Returns `torso(scaling(pictures))` in float32, or None if they vary too much."""
 
-    from dqn.fast.windows import distinct_windows  # Numba loads slowly, and vectors never need it
+    def __init__(self, scaling: Input, torso: nn.Module) -> None:
+        self._modules, self._layers = list(torso.modules()), list(_layers(torso))
+        first: Any = self._layers[0]
+        self._cells = Cells(scaling, math.gcd(first.kernel_size[0], first.stride[0]))
 
-    centre = scaling.centre if isinstance(scaling, CentredPicture) else None
-    geometry = first.kernel_size[0], first.stride[0]
-    backgrounds = None if centre is None else distinct_windows(_grids(centre), *geometry)
-    patches, kinds, ids = distinct_windows(
-        _grids(scaling.channels_first(observation)), *geometry, backgrounds and backgrounds.ids
-    )
-    if len(patches) > MOST_DISTINCT * ids.size:
-        return None
-    centres = backgrounds and _pictures(backgrounds.distinct[kinds])
-    table = _convolve(first, scaling.scaled(_pictures(patches).to(dtype), centres).movedim(1, -1).flatten(1))
+    @staticmethod
+    def serves(scaling: Input, torso: nn.Module) -> bool:
+        is_picture = scaling.is_bytes and scaling.spaces.is_image and not isinstance(scaling, Standardised)
+        known = nn.Conv2d | nn.ReLU | ChannelNorm | Flatten
+        return is_picture and type(torso) is CNN and all(isinstance(x, known) for x in _layers(torso))
 
-    for layer in hidden:
-        if isinstance(layer, nn.Conv2d):
-            windows, _, ids = distinct_windows(ids[..., None], layer.kernel_size[0], layer.stride[0])
-            table = _convolve(layer, _Rows.apply(table, windows))
-        else:
-            table = layer(table)
-    return _Rows.apply(table, ids)
+    def __call__(self, observation: Tensor) -> Tensor | None:
+        if not kernels.is_tuned_for(observation) or observation.dtype != torch.uint8 or self._has_hooks():
+            return None
+        cells, ids = self._cells(observation.numpy())
+        if len(cells) > MOST_DISTINCT * ids.size:
+            return None
+        table, cell = torch.from_numpy(cells), self._cells.side
+        for layer in self._layers[:-1]:
+            if isinstance(layer, nn.Conv2d):
+                side, stride = layer.kernel_size[0] // cell, layer.stride[0] // cell
+                windows, ids = _windows(ids, side, stride, len(table))
+                table, cell = _convolve(table, windows, layer.weight, layer.bias, cell), 1
+            else:
+                table = layer(table)
+        return _Rows.apply(table, ids)
+
+    def _has_hooks(self) -> bool:
+        """A hook would expect whole feature maps."""
+        return any(x._forward_hooks or x._forward_pre_hooks or x._backward_hooks for x in self._modules)
 
 
 def _layers(module: nn.Module) -> Iterator[nn.Module]:
-    if isinstance(module, nn.Sequential) and not module._forward_hooks:
+    if isinstance(module, nn.Sequential):
         for layer in module:
             yield from _layers(layer)
     else:
         yield module
 
 
-def _fits(layer: nn.Module) -> bool:
-    """Whether the layer is known, and has no hook, which would expect whole feature maps."""
-    known = isinstance(layer, nn.Conv2d | nn.ReLU | ChannelNorm | Flatten)
-    return known and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
+def _windows(ids: np.ndarray, side: int, stride: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct windows of a grid of `count` row numbers, and the grid of their own numbers."""
+    if side == stride == 1:
+        return np.arange(count, dtype=np.int32)[:, None], ids
+    windows, _, ids = distinct_windows(ids[:, None, :, :, None], side, stride)
+    return windows.reshape(len(windows), -1), ids
 
 
-def _convolve(layer: nn.Conv2d, patches: Tensor) -> Tensor:
-    assert layer.bias is not None
-    return linear(patches, layer.weight, layer.bias)
+def _convolve(table: Tensor, windows: np.ndarray, weight: Tensor, bias: Any, cell: int) -> Tensor:
+    if torch.is_grad_enabled() and (table.requires_grad or weight.requires_grad):
+        return _Convolution.apply(table, windows, weight, bias, cell)
+    out = tables.convolve(
+        _padded(table, 1), windows, _padded(_by_offset(weight, cell), 0, 2), _padded(bias, 0)
+    )
+    return torch.from_numpy(out[:, : len(bias)])
 
 
-def _grids(pictures: Tensor) -> np.ndarray:
-    """From [batch, channels, height, width] to channels last."""
-    grids = pictures.numpy().transpose(0, 2, 3, 1)
-    if grids.flags.c_contiguous or grids.shape[-1] > 4:
-        return grids
-    return np.stack([cv2.merge(list(planes)) for planes in pictures.numpy()]).reshape(grids.shape)
+def _by_offset(weight: Tensor, cell: int) -> np.ndarray:
+    """From [outputs, channels, kernel, kernel] to [outputs, offsets, channels x cell x cell]."""
+    outputs, channels, kernel, _ = weight.shape
+    split = weight.detach().numpy().reshape(outputs, channels, kernel // cell, cell, kernel // cell, cell)
+    return split.transpose(0, 2, 4, 1, 3, 5).reshape(outputs, -1, channels * cell * cell)
 
 
-def _pictures(grids: np.ndarray) -> Tensor:
-    return torch.from_numpy(grids).movedim(-1, 1)
+def _like_weight(gradient: np.ndarray, weight: Tensor, cell: int) -> Tensor:
+    """The inverse of `_by_offset`."""
+    outputs, channels, kernel, _ = weight.shape
+    split = gradient[:outputs, :, : channels * cell * cell].reshape(
+        outputs, kernel // cell, kernel // cell, channels, cell, cell
+    )
+    return torch.from_numpy(split.transpose(0, 3, 1, 4, 2, 5).reshape(weight.shape))
+
+
+def _padded(values: Tensor | np.ndarray, *axes: int) -> np.ndarray:
+    """Contiguous, and filled up with zeros to whole vectors along these axes."""
+    array = values.detach().numpy() if isinstance(values, Tensor) else values
+    if any(array.shape[axis] % VECTOR for axis in axes):
+        array = np.pad(array, [(0, -size % VECTOR * (axis in axes)) for axis, size in enumerate(array.shape)])
+    return np.ascontiguousarray(array)
+
+
+class _Convolution(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, table: Tensor, windows: np.ndarray, weight: Tensor, bias: Any, cell: int
+    ) -> Tensor:
+        context.save_for_backward(table, weight)
+        context.windows, context.cell = windows, cell
+        return _convolve(table, windows, weight, bias, cell)
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        table, weight = context.saved_tensors
+        by_offset = _padded(_by_offset(weight, context.cell), 0, 2)
+        gradients = partial(tables.gradients, _padded(grad, 1), _padded(table, 1), context.windows, by_offset)
+        table_grad, weight_grad = gradients(context.needs_input_grad[0], True)
+        for_table = torch.from_numpy(table_grad[:, : table.shape[1]]) if context.needs_input_grad[0] else None
+        return for_table, None, _like_weight(weight_grad, weight, context.cell), grad.sum(0), None
 
 
 class _Rows(torch.autograd.Function):
@@ -93,14 +134,11 @@ class _Rows(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table: Tensor, ids: np.ndarray) -> Tensor:
         context.ids, context.shape = ids.ravel(), table.shape
-        rows = table.new_empty(len(ids), ids[0].size * table.shape[1])
-        torch.index_select(table, 0, torch.from_numpy(context.ids), out=rows.view(ids.size, -1))
-        return rows
+        return torch.from_numpy(table.detach().numpy().take(context.ids, 0).reshape(len(ids), -1))
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
-        from dqn.fast.windows import add_rows
-
-        table = torch.zeros(context.shape)
-        add_rows(table.numpy(), context.ids, grad.float().contiguous().view(len(context.ids), -1).numpy())
-        return table.to(grad.dtype), None
+        (count, width), rows = context.shape, _padded(grad.reshape(len(context.ids), -1), 1)
+        table = np.zeros((count, rows.shape[1]), np.float32)
+        add_rows(table, context.ids.astype(np.int64), rows, np.arange(len(rows)))
+        return torch.from_numpy(table[:, :width]), None

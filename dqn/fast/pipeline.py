@@ -1,18 +1,19 @@
 """Runs the stages of the plain update in two lanes. The stages and their inputs stay the same."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dqn.agents.augmentation import IndependentShift
 from dqn.agents.learner import Learner
 from dqn.agents.objective import Objective
 from dqn.agents.replay_agent import Draw, ReplayAgent
 from dqn.experience import Batch, State, Transition
 from dqn.fast import kernels, lanes
+from dqn.fast.transfer import send
 from dqn.networks.heads import Prediction, Target
 
 
@@ -57,10 +58,10 @@ class LaneLearner(Learner):
         with kernels.late_gradients():
             super().backward(loss)
 
-    def step(self, batch: Batch) -> None:
+    def step(self) -> None:
         if self.before_step:
             self.before_step()
-        super().step(batch)
+        super().step()
 
     def clip_gradients(self) -> Tensor:
         gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
@@ -72,23 +73,30 @@ class LaneLearner(Learner):
 
 
 class PrefetchingAgent(ReplayAgent):
-    """Reads the next batch, and runs the target network on it, while the optimizer and the actor work."""
+    """Reads the next batch during an update. On a CPU, the target's pass then runs beside the actor."""
 
-    _prefetched: tuple[Draw, Callable[[], Batch], State] | None = None
+    _prefetched: tuple[Draw, Callable[[], Batch]] | None = None
+    _noise_before: State | None = None  # the target network's, while it has made a pass early
 
     def learn(self) -> None:
-        learner = cast(LaneLearner, self.learner)
-        learner.before_step = self._prefetch
+        learner = self.learner
+        if not (lanes.has_second() and isinstance(learner, LaneLearner)):
+            return super().learn()
+        learner.before_step = self._predict_early
         try:
-            super().learn()
+            return super().learn()
         finally:
             learner.before_step = None
 
     def batch(self, draw: Draw) -> Batch:
-        if self._prefetched and self._prefetched[0] is draw:
-            (_, wait, _), self._prefetched = self._prefetched, None
-            return wait()
-        return super().batch(draw)
+        ready, self._prefetched, self._noise_before = self._prefetched, None, None
+        batch = ready[1]() if ready and ready[0] is draw else super().batch(draw)
+        if (later := self.next_draw) and lanes.has_second() and not self.normaliser.is_due(later.step):
+            self._prefetched = later, lanes.start(partial(super().batch, later))
+        return batch
+
+    def send(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
+        return send(arrays, self.model.device)
 
     def observe(self, transition: Transition) -> None:
         if self._prefetched:
@@ -101,21 +109,19 @@ class PrefetchingAgent(ReplayAgent):
 
     def state_dict(self) -> State:
         state = super().state_dict()
-        if self._prefetched:  # a resumed run makes the early pass again, and must draw the same noise for it
-            state["noise"][self.networks.index(self.learner.objective.target_network)] = self._prefetched[2]
+        # A resumed run makes the early pass again, and must draw the same noise for it.
+        if self._noise_before:
+            state["noise"][self.networks.index(self.learner.objective.target_network)] = self._noise_before
         return state
 
-    def _prefetch(self) -> None:
-        draw, objective, target = self.next_draw, self.learner.objective, self.learner.target
-        assert target and isinstance(objective, LaneObjective)
-        changes = [target, self.normaliser, *filter(None, [self.learner.resets])]
-        if draw and lanes.has_second() and not any(change.is_due(draw.step) for change in changes):  # type: ignore[attr-defined]
-            self._prefetched = (
-                draw,
-                lanes.start(partial(super().batch, draw)),
-                target.network.noise.state_dict(),
-            )
-            if not isinstance(
-                self.learner.augmentation, IndependentShift
-            ):  # It changes the next observations.
-                objective.predict_early(self._prefetched[1])
+    def _predict_early(self) -> None:
+        learner, objective = self.learner, self.learner.objective
+        if (
+            not (self._prefetched and isinstance(objective, LaneObjective))
+            or learner.augmentation.changes_next
+        ):
+            return
+        draw, reading = self._prefetched
+        if not any(change and change.is_due(draw.step) for change in (learner.target, learner.resets)):
+            self._noise_before = objective.target_network.noise.state_dict()
+            objective.predict_early(reading)

@@ -194,26 +194,10 @@ class MotionPicture(CentredPicture):
     Channel i is frame i + 1 minus frame i. The last is 0.25 x (the latest frame - the background).
     """
 
-    own: Tensor
-    next: Tensor
-
-    def __init__(self, spaces: Spaces) -> None:
-        super().__init__(spaces)
-        channels = self.centre.shape[1]
-        self._frame_channels = channels // spaces.shape[0]
-        is_latest = torch.arange(channels) >= channels - self._frame_channels
-        # Each output is a weighted sum of its own input and the same pixel's in the next frame.
-        self.register_buffer("own", torch.where(is_latest, STILL_SHARE, -1), persistent=False)
-        self.register_buffer("next", torch.where(is_latest, 0.0, 1.0), persistent=False)
-
     def compared(self, x: Tensor, centre: Tensor) -> Tensor:
-        pixels, shift = x.movedim(1, -1), self._frame_channels
-        x = pixels.flatten(1)
-        weights = torch.stack([self.own, self.next]) * self.scale.flatten()
-        own, following = weights.to(x.dtype).repeat(1, pixels.shape[1] * pixels.shape[2])
-        y = torch.addcmul(centre.movedim(1, -1).flatten(1) * -own.clamp(min=0), x, own)
-        y[:, :-shift].addcmul_(x[:, shift:], following[:-shift])
-        return y.unflatten(1, pixels.shape[1:]).movedim(-1, 1)
+        frame = x.shape[1] // self.spaces.shape[0]  # in channels
+        changes, still = x[:, frame:] - x[:, :-frame], STILL_SHARE * (x[:, -frame:] - centre[:, -frame:])
+        return torch.cat([changes, still], 1).mul_(self.scale.to(x.dtype))
 
 
 def _joined(columns: Sequence[Piece]) -> list[Piece]:

@@ -1,11 +1,15 @@
 """The randomness inside a network."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from dqn.experience import State
 from dqn.runtime.device import to_device
+
+Draw = Callable[[], np.ndarray]
 
 
 class Noise:
@@ -19,14 +23,21 @@ class Noise:
 
     def factors(self, count: int, device: torch.device) -> Tensor:
         """sign(x) √|x| for normal x, the factors of a noisy layer's noise."""
-        normal = self._source().standard_normal(count, np.float32)
-        return to_device(np.copysign(np.sqrt(np.abs(normal)), normal), device)
+
+        def draw() -> np.ndarray:
+            normal = self._source().standard_normal(count, np.float32)
+            return np.copysign(np.sqrt(np.abs(normal)), normal)
+
+        return self.deliver(draw, device)
 
     def fractions(self, rows: int, count: int, device: torch.device) -> Tensor:
         """Uniform numbers in [0, 1), or evenly spread ones without a generator."""
         if self.rng is None:
             return midpoints(count, device).expand(rows, count)
-        return to_device(self._source().random((rows, count), np.float32), device)
+        return self.deliver(lambda: self._source().random((rows, count), np.float32), device)
+
+    def deliver(self, draw: Draw, device: torch.device) -> Tensor:
+        return to_device(draw(), device)
 
     def state_dict(self) -> State:
         return dict(self._source().bit_generator.state)

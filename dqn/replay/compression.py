@@ -4,6 +4,8 @@ A dictionary trained on recent frames holds the scenery and sprites that they sh
 stays small, and still decodes alone, in microseconds.
 """
 
+from typing import Any
+
 import numpy as np
 import zstandard
 
@@ -18,7 +20,7 @@ class Dictionary:
     def __init__(self, sealed: Sealed) -> None:
         self.sealed = sealed
         self._dictionary = zstandard.ZstdCompressionDict(sealed.data)
-        self.decompress = zstandard.ZstdDecompressor(self._dictionary).decompress
+        self._decompressor = zstandard.ZstdDecompressor(self._dictionary)
 
     @classmethod
     def train(cls, frames: np.ndarray) -> "Dictionary":
@@ -30,6 +32,10 @@ class Dictionary:
         except zstandard.ZstdError:  # too few frames, or nothing to learn from them
             return cls(Sealed(b""))
         return cls(Sealed(trained.as_bytes()))
+
+    def decompress(self, frames: list[Any]) -> Any:
+        """All in one call, during which other threads may run."""
+        return self._decompressor.multi_decompress_to_buffer(frames)
 
     def compress(self, frames: np.ndarray) -> list[bytes]:
         compressor = zstandard.ZstdCompressor(LEVEL, self._dictionary, write_dict_id=False)
@@ -51,5 +57,5 @@ class Block:
         offsets = np.cumsum([0, *map(len, parts)], dtype=np.int32)
         return cls(Sealed(b"".join([offsets.tobytes(), *parts])), dictionary, len(frames))
 
-    def decode(self, index: int) -> bytes:
-        return self.dictionary.decompress(self._body[self._offsets[index] : self._offsets[index + 1]])
+    def compressed(self, index: int) -> memoryview:
+        return self._body[self._offsets[index] : self._offsets[index + 1]]

@@ -1,9 +1,9 @@
 """Stores observations, each frame once. Frames get consecutive ids, and the oldest are forgotten."""
 
 import math
+from itertools import groupby
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 
 from dqn.experience import State
@@ -116,13 +116,11 @@ class CompressedFrames:
         return np.arange(self.count - len(frames), self.count)
 
     def stacks(self, ids: np.ndarray) -> np.ndarray:
-        batch, depth = ids.shape
         # Consecutive stacks overlap, so each frame is decoded once.
-        decoded = {frame_id: self._frame(frame_id) for frame_id in set(ids.ravel().tolist())}
-        joined = bytearray().join([decoded[frame_id] for frame_id in ids.T.ravel().tolist()])
-        planes = np.frombuffer(joined, self._dtype).reshape(depth, batch, -1)
-        # Convolutions want the stack as the innermost axis in memory, and OpenCV interleaves fastest.
-        return np.moveaxis(cv2.merge(list(planes)).reshape(batch, *self._shape, depth), -1, 1)
+        distinct, places = np.unique(ids, return_inverse=True)
+        frames = self._frames(distinct)
+        joined = bytearray().join([frames[place] for place in places.ravel().tolist()])
+        return np.frombuffer(joined, self._dtype).reshape(*ids.shape, *self._shape)
 
     def forget_before(self, frame_id: int) -> None:
         while self._blocks and (oldest := next(iter(self._blocks))) < frame_id // self._block_length:
@@ -149,13 +147,15 @@ class CompressedFrames:
         self._open = np.zeros((self._block_length, len(self._blank)), np.uint8)
         self._open[: len(state["open"])] = state["open"]
 
-    def _frame(self, frame_id: int) -> bytes | memoryview:
-        if frame_id == BLANK:
-            return self._blank
-        number, index = divmod(frame_id, self._block_length)
-        if number == self.count // self._block_length:
-            return self._open[index].data
-        return self._blocks[number].decode(index)
+    def _frames(self, ids: np.ndarray) -> list[Any]:
+        """The bytes of each. Ids must rise, so that those of one dictionary are neighbours."""
+        numbers, indices = (part.tolist() for part in np.divmod(ids, self._block_length))
+        first, end = ids.searchsorted([0, self.count - self.count % self._block_length])
+        frames = [self._blank] * first
+        sealed = zip(map(self._blocks.__getitem__, numbers[first:end]), indices[first:end], strict=True)
+        for dictionary, places in groupby(sealed, lambda place: place[0].dictionary):
+            frames += dictionary.decompress([block.compressed(index) for block, index in places])
+        return frames + [self._open[index] for index in indices[end:]]
 
 
 class ObservationStore:

@@ -22,13 +22,13 @@ from dqn.runs.migrations import upgrade_model
 SEALED_SUFFIX = ".block"
 
 
-def write_archive(path: Path, state: State) -> set[Path]:
-    """Returns the files that the archive consists of."""
+def write_archive(path: Path, state: State, prefix: str = "") -> set[Path]:
+    """Returns the files that the archive consists of. The names of its sealed ones begin with `prefix`."""
     files = {path}
 
     def seal(sealed: Sealed) -> str:
         sealed.digest = sealed.digest or hashlib.sha256(sealed.data).hexdigest()
-        files.add(file := path.with_name(sealed.digest + SEALED_SUFFIX))
+        files.add(file := path.with_name(prefix + sealed.digest + SEALED_SUFFIX))
         if not file.exists():
             write_atomically(file, sealed.data)
         return sealed.digest
@@ -40,7 +40,9 @@ def write_archive(path: Path, state: State) -> set[Path]:
     return files
 
 
-def read_archive(path: Path, upgrade: Callable[[State, int], State] = upgrade_model) -> State:
+def read_archive(
+    path: Path, upgrade: Callable[[State, int], State] = upgrade_model, prefix: str = ""
+) -> State:
     """The state in the present format. It is taken for a model, unless another `upgrade` is given."""
     if not path.is_file():
         raise UserError(f"{path} does not exist.")
@@ -53,7 +55,7 @@ def read_archive(path: Path, upgrade: Callable[[State, int], State] = upgrade_mo
         if _checksum(metadata.get("tree", ""), arrays) != metadata.get("sha256"):
             raise damaged(path, "its checksum does not match")
         # A tree may hold the same sealed bytes many times.
-        state = decode(metadata["tree"], arrays, cache(partial(_read_sealed, path)))
+        state = decode(metadata["tree"], arrays, cache(partial(_read_sealed, path, prefix)))
     except (
         safetensors.SafetensorError,
         TypeError,
@@ -68,8 +70,8 @@ def read_archive(path: Path, upgrade: Callable[[State, int], State] = upgrade_mo
     return upgrade(state, version)
 
 
-def _read_sealed(archive: Path, digest: str) -> Sealed:
-    path = archive.with_name(digest + SEALED_SUFFIX)
+def _read_sealed(archive: Path, prefix: str, digest: str) -> Sealed:
+    path = archive.with_name(prefix + digest + SEALED_SUFFIX)
     if not path.is_file():
         raise damaged(path, "it is missing")
     data = path.read_bytes()

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from dqn.errors import UserError
 
-FORMAT = 3  # of the run folder and every file in it
+FORMAT = 4  # of the run folder and every file in it
 PARTIAL = ".partial"
 RENAME_WAITS = (0.02, 0.1, 0.4, 1.5)  # in seconds
 DISK_FAILURES = (errno.EIO, errno.ENOSPC, errno.EDQUOT)

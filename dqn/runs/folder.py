@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 SUMMARY, LOCK, CHECKPOINT = "summary.json", ".lock", "checkpoint"
 ESTIMATED = " (estimate)"  # follows the name of a task whose score comes from logs alone
-OWN_CHECKPOINT_FILE = re.compile(r"(state\.safetensors|[0-9a-f]{64}\.block)(\.partial)?")
+OWN_CHECKPOINT_FILE = re.compile(
+    r"((state|rank\d+-\d+)\.safetensors|(rank\d+-)?[0-9a-f]{64}\.block)(\.partial)?"
+)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ UNCAPPED = 1_000_000  # format 1 put no cap on an evaluation game
 
 
 def upgrade_config(config: State, version: int) -> State:
-    """A key that format 1 lacks takes its schema's default, which is how that format behaved."""
+    """A key that a format lacks, such as `ranks` before 4, takes its default, which is how it behaved."""
     if version < 2 and isinstance(config.get("eval"), dict):
         config["eval"].setdefault("max_steps", UNCAPPED)
     return config

@@ -1,15 +1,31 @@
 """Compiling loops with Numba."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar, overload
 
-from numba import njit
+from numba import extending, njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# It makes a function that compiled code can call, from one that writes that function's instructions.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
-def jit(function: F) -> F:
+
+@overload
+def jit(function: F, /) -> F: ...
+@overload
+def jit(*, reorders_sums: bool) -> Callable[[F], F]: ...
+def jit(function: Any = None, /, *, reorders_sums: bool = False) -> Any:
+    """A sum goes in vectors only if its order may change. It is still the same in every run."""
+    if function is None:
+        return partial(jit, reorders_sums=reorders_sums)
+    options: Any = {
+        "nogil": True,
+        "fastmath": {"reassoc"} if reorders_sums else False,
+        "no_cfunc_wrapper": True,
+    }
     try:
-        return cast(F, njit(cache=True, nogil=True)(function))
+        return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache can be written, as in some containers
-        return cast(F, njit(nogil=True)(function))
+        return njit(**options)(function)

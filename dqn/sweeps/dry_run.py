@@ -19,6 +19,7 @@ from dqn.config.compose import compose, expand
 from dqn.config.experiment import Experiment
 from dqn.config.naming import run_path
 from dqn.errors import UserError
+from dqn.ranks.ranks import Place, Ranks
 from dqn.runs.archive import write_archive
 from dqn.runs.folder import Run
 from dqn.sweeps.sweep import jobs_at_once
@@ -86,7 +87,8 @@ def _work(experiment: Experiment, *ignored: str) -> str:
 
 
 def _measure(experiment: Experiment, share: MachineShare) -> Measurement:
-    with built(experiment, share) as (envs, agent), TemporaryDirectory() as folder:
+    ranks = Ranks(Place(count=experiment.ranks, local_count=experiment.ranks))
+    with built(experiment, share, ranks=ranks) as (envs, agent), TemporaryDirectory() as folder:
         steps = learn(envs, agent)
 
         def speed_over(seconds: float) -> float:
@@ -100,9 +102,11 @@ def _measure(experiment: Experiment, share: MachineShare) -> Measurement:
 
         # Logs are in memory from the start, and no checkpoint holds them.
         replay = agent.replay if isinstance(agent, ReplayAgent) and not experiment.data else None
-        if isinstance(agent, ReplayAgent) and not experiment.data:
+        if isinstance(agent, ReplayAgent) and replay is not None:
             agent.sampling = replace(agent.sampling, warmup_max_steps=0)
-            agent.set_warmup(max(min(WARMUP_STEPS, experiment.steps), agent.replay.steps_until_ready))
+            agent.set_warmup(
+                max(min(WARMUP_STEPS, experiment.steps), replay.steps_until_ready * experiment.ranks)
+            )
         warmup_speed = speed_over(0)
         if replay:
             speed_over(SETTLING_SECONDS)
@@ -133,7 +137,8 @@ def _project(experiment: Experiment, measurement: Measurement, run: Run) -> Esti
         if measurement.transition_bytes
         else 0
     )
-    replay += measurement.waiting_bytes
-    checkpoint = replay + measurement.state_bytes if experiment.checkpoint.keep_when_finished else 0
-    memory = measurement.memory_bytes + replay + SAVE_COPIES * measurement.state_bytes
+    replay += measurement.waiting_bytes * experiment.ranks
+    state = measurement.state_bytes * experiment.ranks
+    checkpoint = replay + state if experiment.checkpoint.keep_when_finished else 0
+    memory = measurement.memory_bytes * experiment.ranks + replay + SAVE_COPIES * state
     return Estimate(run.path, summary["status"], seconds, memory, checkpoint + measurement.model_bytes)

@@ -24,7 +24,7 @@ from dqn.config.naming import chosen_values, run_path
 from dqn.errors import UserError
 from dqn.runs.folder import Run
 from dqn.sweeps import pool
-from dqn.sweeps.slurm import requeue_if_due
+from dqn.sweeps.slurm import export_ranks, is_first_task, requeue_if_due
 
 JOB_NUMBER = "DQN_JOB_NUMBER"  # the environment variable in which Hydra tells each job its number
 
@@ -74,6 +74,8 @@ class Job:
     def __call__(self, read_request: Callable[[], Request]) -> SupportsFloat | None:
         """Returns the evaluation score, for a search to maximise."""
         file = self.folder / f"{os.environ[JOB_NUMBER]}.job"
+        if not is_first_task():  # It is a further rank of the first task's run.
+            file = file.with_suffix(f".rank{os.environ['SLURM_PROCID']}")
         Outcome().write(file)
         if self.at_once == 1:
             self._train(read_request, file, place=0)
@@ -103,6 +105,7 @@ class Job:
                 sys.path += [folder for folder in self.import_path if folder not in sys.path]
                 gym.registry.update(pickle.loads(self.env_specs))
                 request = read_request()
+                export_ranks(request.experiment.ranks)
                 run, chosen = Run(run_path(request, self.started)), chosen_values(request)
                 Outcome(str(run.path)).write(file)
                 if self.at_once > 1:

@@ -1,4 +1,4 @@
-"""Has submitit requeue a job that Slurm has stopped for its time limit or for another job."""
+"""Inside a Slurm job: makes its tasks the ranks of one run, and has it requeued when Slurm stops it."""
 
 import os
 import re
@@ -7,10 +7,25 @@ import subprocess
 import sys
 import time
 
-from dqn.errors import Interrupted
+from dqn.errors import Interrupted, UserError
 from dqn.training.signals import REQUEUE_SIGNAL, stop_signals
 
 SECOND_SIGNAL_SECONDS = 3  # how long to wait for submitit's signal, when Slurm cannot be asked
+
+
+def is_first_task() -> bool:
+    return not _has_several_tasks() or os.environ["SLURM_PROCID"] == "0"
+
+
+def export_ranks(ranks: int) -> None:
+    """Sets the variables that torchrun would. A job of one task starts its own ranks."""
+    if not _has_several_tasks():
+        return
+    if ranks == 1:
+        raise UserError(f"ranks: the job has {os.environ['SLURM_NTASKS']} tasks. Set ranks to that number.")
+    from submitit.helpers import TorchDistributedEnvironment
+
+    TorchDistributedEnvironment().export(set_cuda_visible_devices=False, overwrite=True)
 
 
 def requeue_if_due(stop: KeyboardInterrupt) -> None:
@@ -30,6 +45,10 @@ def requeue_if_due(stop: KeyboardInterrupt) -> None:
     if (is_running or is_preempted) if was_asked else (is_running and is_preempted):
         signal.raise_signal(REQUEUE_SIGNAL)
     sys.exit(128 + stop.signal_number)
+
+
+def _has_several_tasks() -> bool:
+    return os.environ.get("SUBMITIT_EXECUTOR") == "slurm" and int(os.environ.get("SLURM_NTASKS", 1)) > 1
 
 
 def _job_record() -> str:

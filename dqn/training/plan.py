@@ -21,6 +21,7 @@ class Plan:
     """A run's budget and cadences, and what its files say about it."""
 
     steps: int
+    num_envs: int  # of all ranks, so the steps that one pass of the loop takes
     minutes: float | None
     stop_at_score: float | None
     stop_reason: StopReason | None  # It is set if the run has ended already, and is only to be evaluated.

@@ -11,17 +11,30 @@ from dqn.runs.folder import Run
 from dqn.training.plan import Plan
 
 
-def restore(saved: State, run: Run, plan: Plan, envs: Environments | LoggedPlay, agent: Agent) -> list[str]:
-    """Returns a sentence for each way in which the run will now differ from one that never stopped."""
+def play_state(envs: Environments | LoggedPlay, agent: Agent) -> State:
+    """The part of a checkpoint that each rank has its own of."""
+    return {"agent": agent.state_dict(), "envs": envs.state_dict(), "torch_rng": torch.get_rng_state()}
+
+
+def restore_play(saved: State, envs: Environments | LoggedPlay, agent: Agent) -> bool:
+    """Returns whether the games of all ranks go on where they were."""
     if isinstance(envs, LoggedPlay):
         envs.check_unchanged(saved["envs"])
     agent.load_state_dict(saved["agent"])
-    _refuse_a_passed_budget(saved, run, plan, agent.steps, envs.num_envs)
-    causes = []
-    if isinstance(envs, Environments) and not envs.restore(saved["envs"]):
+    if not (
+        is_exact := all(agent.ranks.exchange(isinstance(envs, LoggedPlay) or envs.restore(saved["envs"])))
+    ):
         agent.cut()
-        causes.append("The environment could not be restored exactly, so new games started.")
     torch.set_rng_state(saved["torch_rng"])  # for users' own layers, such as dropout
+    return is_exact
+
+
+def restore(saved: State, run: Run, plan: Plan, envs: Environments | LoggedPlay, agent: Agent) -> list[str]:
+    """Returns a sentence for each way in which the run will now differ from one that never stopped."""
+    _refuse_a_passed_budget(saved, run, plan, saved["agent"]["steps"])
+    causes = []
+    if not restore_play(saved, envs, agent):
+        causes.append("The environment could not be restored exactly, so new games started.")
     changes = [
         f"{key} {before} became {plan.platform.get(key)}"
         for key, before in saved["platform"].items()
@@ -34,10 +47,10 @@ def restore(saved: State, run: Run, plan: Plan, envs: Environments | LoggedPlay,
     return [f"The resume at step {agent.steps:,} was not exact. {cause}" for cause in causes]
 
 
-def _refuse_a_passed_budget(saved: State, run: Run, plan: Plan, steps: int, num_envs: int) -> None:
+def _refuse_a_passed_budget(saved: State, run: Run, plan: Plan, steps: int) -> None:
     """It would finish at once, and pass for a run of that budget."""
     minutes, before = sum(saved["clock"].values()) / 60, saved["config"]
-    if steps >= plan.steps + num_envs:
+    if steps >= plan.steps + plan.num_envs:
         passed, present = f"steps={plan.steps}", f"steps={steps}"
     elif plan.minutes and plan.minutes < minutes and plan.minutes != before["minutes"]:
         passed, present = f"minutes={plan.minutes:g}", f"steps={steps}"

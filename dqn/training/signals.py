@@ -23,7 +23,7 @@ class StopRequest:
         return self.signal_number != 0
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
+    def listening(self) -> Iterator["StopRequest"]:
         with ExitStack() as undo:
             if threading.current_thread() is threading.main_thread():  # only it may handle signals
                 for number in stop_signals():
@@ -32,7 +32,12 @@ class StopRequest:
                     self._handle(_listeners[-1].signal_number, None)
                 _listeners.append(self)
                 undo.callback(_listeners.pop)
-            yield
+            yield self
+
+    def receive(self, number: int) -> None:
+        """Takes on a signal that another rank has had."""
+        if not self():
+            self._handle(number, None)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if not self():

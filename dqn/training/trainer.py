@@ -10,7 +10,7 @@ import torch
 
 from dqn.agents.agent import Agent
 from dqn.envs.environments import Environments, Game
-from dqn.errors import DivergedError, Interrupted, UserError
+from dqn.errors import DivergedError, Interrupted, RankLostError, UserError
 from dqn.experience import State, Transition
 from dqn.logs.logged_play import LoggedPlay
 from dqn.runs.archive import write_archive
@@ -20,11 +20,12 @@ from dqn.runtime.programs import command_line
 from dqn.training.clock import Clock
 from dqn.training.console import describe
 from dqn.training.evaluator import Evaluator
+from dqn.training.following import SAVE, STEP, order, saved_by_others
 from dqn.training.loop import learn
 from dqn.training.plan import Plan, StopReason
 from dqn.training.progress import Progress
 from dqn.training.recorder import Recorder
-from dqn.training.restoring import restore
+from dqn.training.restoring import play_state, restore
 from dqn.training.signals import StopRequest
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Trainer:
         self._saved_steps = agent.steps
         self._callback_error: BaseException | None = None
         self._clock = Clock(agent.steps, **(saved["clock"] if saved else {}))
-        self._evaluator = Evaluator(run, plan, agent, self._clock, self._signal, saved)
+        self._evaluator = Evaluator(run, plan, agent, self._clock, self._should_stop_evaluating, saved)
         run.write_config(plan.config)  # Only now, since the lines above may refuse to continue.
         self._recorder = Recorder(run, plan, agent, self._clock, saved)
         self._console = self._recorder.console
@@ -61,7 +62,7 @@ class Trainer:
                     self._introduce()
                     self._train()
                     self._finish()
-            except (DivergedError, OSError) as error:
+            except (DivergedError, RankLostError, OSError) as error:
                 raise UserError(self._record_failure(error)) from error
             except Exception as error:
                 self._record_failure(error)
@@ -80,6 +81,7 @@ class Trainer:
             self._stop_reason = self._stop_reason or self._used_up_budget()
             if self._stop_reason:
                 return
+            self._order(STEP)
             yield next(steps)
 
     def _train(self) -> None:
@@ -136,6 +138,15 @@ class Trainer:
     def _is_cut_short(self) -> bool:
         return self._signal() or self._callback_error is not None
 
+    def _order(self, command: str) -> None:
+        """Has the other ranks do the same."""
+        if games := order(self._agent.ranks, command, self._signal):
+            self._recorder.watch(None, games)
+
+    def _should_stop_evaluating(self) -> bool:
+        self._agent.ranks.check()
+        return self._signal()
+
     def _used_up_budget(self) -> StopReason | None:
         if self._agent.steps >= self._plan.steps:
             return "steps"
@@ -145,7 +156,7 @@ class Trainer:
 
     def _just_passed(self, period: int | None) -> bool:
         steps = self._agent.steps
-        return period is not None and steps > 0 and steps % period < self._envs.num_envs
+        return period is not None and steps > 0 and steps % period < self._plan.num_envs
 
     def _is_evaluation_due(self) -> bool:
         period = self._plan.eval_every_steps
@@ -208,19 +219,18 @@ class Trainer:
     def _save(self) -> None:
         agent, began = self._agent, self._clock.total_seconds
         agent.check_finite()  # so that the last good checkpoint is never replaced by a bad one
+        self._order(SAVE)
         self._recorder.flush()
-        state = {
+        state = play_state(self._envs, agent) | {
             "config": self._plan.config,
             "spaces": self._plan.model_description["spaces"],
-            "agent": agent.state_dict(),
-            "envs": self._envs.state_dict(),
             "clock": self._clock.state_dict(),
-            "torch_rng": torch.get_rng_state(),
             "platform": self._plan.platform,
             "inexact": self._inexact,
             "stop_reason": self._stop_reason,
         }
-        save_checkpoint(self._run, state | self._recorder.state_dict() | self._evaluator.state_dict())
+        state |= self._recorder.state_dict() | self._evaluator.state_dict()
+        save_checkpoint(self._run, state, saved_by_others(agent.ranks, self._run))
         self._saved_steps = agent.steps
         write_archive(self._run.model_file, self._model())
         self._console.log(f"Saved step {agent.steps:,} in {self._clock.total_seconds - began:.2f} s")

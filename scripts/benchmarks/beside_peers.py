@@ -40,7 +40,10 @@ ROOT = Path(__file__).parents[2]
 EVALUATION_GAMES = 100
 MEMORY_GAMES = ("breakout", "up_n_down", "journey_escape", "yars_revenge")
 SB3_MLP = "network.torso.widths=[64] network.hidden=64 agent.batch_size=32 agent.replay.capacity=100k"
-WORK = {"cartpole": "`dqn` with an MLP, CartPole", "evaluation": "Evaluating 100 games, {0.game}"}
+WORK = {
+    "cartpole": "`dqn` with two layers of 64, CartPole, one core",
+    "evaluation": "Evaluating 100 games, {0.game}",
+}
 
 Side = Callable[[], float]
 
@@ -76,14 +79,17 @@ def our_evaluation_speed(job: Job) -> float:
 def contests(part: str, games: list[str], job: Job) -> Iterator[Contest]:
     if part not in ("dqn", "one_core"):
         job = replace(job, game=games[0], recipe=part)
-        yield Contest(WORK.get(part, "`{0.recipe}`, {0.game}").format(job), *sides(part, job))
+        yield Contest(
+            WORK.get(part, "`{0.recipe}`, {0.game}").format(job), *sides(part, job), part == "cartpole"
+        )
         return
     settings = ["accelerate=compile", "accelerate=cuda_graphs"] if job.device != "cpu" else []
     if choose_precision("auto", torch.device(job.device)) == torch.bfloat16:
         settings.append("precision=bfloat16")
     for game in games:
         job = replace(job, game=game)
-        sb3 = {"SB3, 8 environments": partial(peer, "sb3.atari_speed", job, 8)}
+        sb3 = {"SB3": partial(peer, "sb3.atari_speed", job, 8)}
+        sb3["CleanRL"] = partial(peer, "cleanrl_dqn.speed", job)
         if part == "one_core":
             yield Contest(f"`dqn`, {game}, one core", partial(our_speed, job), sb3, one_core=True)
             continue
@@ -102,8 +108,8 @@ def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
     if part == "cartpole":
         job = replace(job, game="cartpole", recipe="dqn")
         peers = {
-            f"SB3, 8 environments, {threads=}": partial(peer, "sb3.cartpole_speed", job, threads)
-            for threads in (1, 2)
+            "SB3": partial(peer, "sb3.cartpole_speed", job, 1),
+            "SBX": partial(peer, "sbx_dqn.cartpole_speed", job, 8),
         }
         return partial(our_speed, job, *SB3_MLP.split()), peers
     if part == "evaluation":
@@ -118,9 +124,9 @@ def hold(contest: Contest, rounds: int) -> None:
     with on_one_core() if contest.one_core else nullcontext():
         turns = [[in_new_process(side) for side in every_side] for _ in range(rounds)]
     ours, *theirs = zip(*turns, strict=True)
-    name, best = max(zip(contest.peers, theirs, strict=True), key=lambda pair: median(pair[1]))
-    cells = ("; ".join(f"{speed:,.0f}" for speed in side) for side in (ours, best))
-    print_row(contest.work, *cells, name, f"{median(ours) / median(best):.2f}x")
+    for name, own in zip(contest.peers, theirs, strict=True):
+        cells = ("; ".join(f"{speed:,.0f}" for speed in side) for side in (ours, own))
+        print_row(contest.work, *cells, name, f"{median(ours) / median(own):.2f}x")
 
 
 def our_replay_bytes(game: str, settled: int = 8000, transitions: int = 27_000) -> float:
@@ -162,15 +168,15 @@ if __name__ == "__main__":
     parser.add_argument(
         "--only", nargs="+", choices=[*beside_peers, *tables], default=[*beside_peers, *tables]
     )
-    parser.add_argument("--games", nargs="+", default=["qbert", "assault", "riverraid"])
+    parser.add_argument("--games", nargs="+", default=["qbert", "pong", "riverraid"])
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--seconds", type=int, default=5, help="timed in each turn")
+    parser.add_argument("--seconds", type=int, default=10, help="timed in each turn")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     base = Job("", "dqn", options.device, options.seconds)
     if options.device != "cpu":
         subprocess.run([sys.executable, "-m", "pytest", "tests/fast/test_cuda.py"], cwd=ROOT, check=True)
-    print_header("Work", "Ours, steps a second in each round", "The peer", "Its best setting", "Ratio")
+    print_header("Work", "Ours, steps a second in each round", "The peer", "", "Ratio")
     for name in (name for name in options.only if name in beside_peers):
         for each in contests(name, options.games, base):
             hold(each, options.rounds)

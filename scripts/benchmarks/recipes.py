@@ -1,7 +1,7 @@
 """Steps a second and memory of every recipe on Pong, and the share of an update that priorities take."""
 
 import argparse
-import resource
+import os
 import time
 from collections import deque
 
@@ -11,10 +11,10 @@ from dqn.building.builder import computing
 from dqn.config.sources import group_options
 from dqn.runtime.limits import available_cores
 from scripts.measuring import (
-    CPU,
     build,
     collect,
     in_new_process,
+    memory_of,
     print_header,
     print_row,
     training_speed,
@@ -27,7 +27,7 @@ MILLION = 10**6
 
 def measure(recipe: str, seconds: float) -> tuple[float, float]:
     speed = training_speed(["env=pong", f"agent={recipe}", "device=cpu"], seconds, WARMUP_STEPS)
-    return speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return speed, memory_of(os.getpid(), "VmHWM")
 
 
 def priority_share(recipe: str, updates: int = 60) -> tuple[float, float]:
@@ -42,7 +42,7 @@ def priority_share(recipe: str, updates: int = 60) -> tuple[float, float]:
     )
     sampler.add(np.arange(MILLION))
     sampling, learning = [], []
-    with computing(available_cores(), CPU):
+    with computing(available_cores()):
         for count in range(updates):
             began = time.perf_counter()
             errors = agent.learner.update(batch)  # in between, so that the sampler meets cold caches

@@ -12,7 +12,7 @@ from dqn.building.builder import computing
 from dqn.cli.main import main
 from dqn.training.loop import play
 from scripts.benchmarks.reports import SEEDS, make_up_study
-from scripts.measuring import CPU, build, collect, in_new_process, print_header, print_row, train_quietly
+from scripts.measuring import build, collect, in_new_process, print_header, print_row, train_quietly
 
 SWIFT = "env=assault", "agent.epsilon.start=1", "agent.epsilon.end=1", "agent.warmup_steps=16k"
 TIMED_STEPS = 4000
@@ -20,7 +20,7 @@ TIMED_STEPS = 4000
 
 def step_cost(*overrides: str, filled: int = 0) -> float:
     """Replay is filled with recorded play, over and over, in a fraction of the time of emulating it."""
-    with computing(1, CPU):
+    with computing(1):
         envs, agent = build(*SWIFT, *overrides)
         for transition in islice(cycle(list(collect(envs, agent, 16_000))), filled // envs.num_envs):
             agent.observe(transition)

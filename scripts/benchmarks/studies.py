@@ -6,8 +6,8 @@ Run it on a quiet machine with two cores.
 import argparse
 import contextlib
 import io
+import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -28,7 +28,7 @@ from dqn.runs.folder import find_runs
 from dqn.training.dashboard import Dashboard
 from dqn.training.diagnostics import Diagnostics
 from scripts.benchmarks.reports import make_up_study
-from scripts.measuring import in_new_process, on_one_core, print_header, print_row, train_quietly
+from scripts.measuring import in_new_process, memory_of, on_one_core, print_header, print_row, train_quietly
 
 WORK = {"atari": ["env=seaquest", "steps=20k"], "control": ["env=acrobot", "steps=80k"]}
 Works = dict[str, list[str]]
@@ -58,7 +58,7 @@ def timed_run(work: list[str], folder: str) -> tuple[float, float, int]:
     """The seconds of training, those of logging among them, and the peak memory."""
     spent = [0.0]
     if "env=seaquest" in work:  # Numba loads at the first pass of the network, which logging happens to make
-        import_module("dqn.fast.windows").distinct_windows(np.zeros((1, 1, 1, 1)), 1, 1)
+        import_module("dqn.fast.windows").distinct_windows(np.zeros((1, 1, 1, 1, 1)), 1, 1)
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
@@ -78,7 +78,7 @@ def timed_run(work: list[str], folder: str) -> tuple[float, float, int]:
             for name in names.split():
                 stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         run = train_quietly(*work, *ONLY_TRAINING, run_dir=Path(folder, "run"))
-    return run.summary["seconds"], spent[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return run.summary["seconds"], spent[0], memory_of(os.getpid(), "VmHWM")
 
 
 def dry_runs_and_logging(works: Works) -> None:
@@ -112,7 +112,7 @@ def film(frames: int) -> int:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         run = dqn.train("agent=q_iteration", "eval.episodes=0", env=make_env, run_dir=folder)
         assert dqn.video(run, Path(folder, "game.mp4"))["frames"] == frames
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return memory_of(os.getpid(), "VmHWM")
 
 
 def long_video() -> None:

@@ -29,8 +29,8 @@ def atari(game: str, num_envs: int, processes: bool = False, **wrappers: bool) -
     return VecFrameStack(envs, 4)
 
 
-def make_model(envs: Any, recipe: str = "dqn", policy: str = "CnnPolicy", **changes: Any) -> Any:
-    settings = {
+def settings_for(envs: Any, **changes: Any) -> dict[str, Any]:
+    return {
         "buffer_size": 100_000,
         "learning_starts": WARMUP_STEPS,
         "train_freq": max(4 // envs.num_envs, 1),
@@ -39,12 +39,15 @@ def make_model(envs: Any, recipe: str = "dqn", policy: str = "CnnPolicy", **chan
         "exploration_initial_eps": 0.01,
         "exploration_final_eps": 0.01,
         "device": "cpu",
-    }
-    return ALGORITHMS[recipe](policy, envs, **settings | changes)
+    } | changes
 
 
-def _speed(model: Any, seconds: float, stride: int = 96) -> float:
-    model.learn(WARMUP_STEPS + 40)
+def make_model(envs: Any, recipe: str = "dqn", policy: str = "CnnPolicy", **changes: Any) -> Any:
+    return ALGORITHMS[recipe](policy, envs, **settings_for(envs, **changes))
+
+
+def training_speed(model: Any, seconds: float, stride: int = 96) -> float:
+    model.learn(WARMUP_STEPS + 80)
 
     def advance() -> int:
         before = model.num_timesteps
@@ -54,7 +57,7 @@ def _speed(model: Any, seconds: float, stride: int = 96) -> float:
 
 
 def atari_speed(job: Job, num_envs: int, processes: bool = False) -> float:
-    return _speed(
+    return training_speed(
         make_model(atari(job.game, num_envs, processes), job.recipe, device=job.device), job.seconds
     )
 
@@ -63,7 +66,7 @@ def cartpole_speed(job: Job, threads: int) -> float:
     """The library's own defaults: two layers of 64, batch 32, an update per 4 steps."""
     torch.set_num_threads(threads)
     envs = make_vec_env("CartPole-v1", 8, seed=0)
-    return _speed(make_model(envs, policy="MlpPolicy", device=job.device), job.seconds, stride=4000)
+    return training_speed(make_model(envs, policy="MlpPolicy", device=job.device), job.seconds, stride=4000)
 
 
 def evaluation_speed(job: Job, games: int, num_envs: int, processes: bool = False) -> float:

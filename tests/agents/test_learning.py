@@ -79,7 +79,9 @@ def test_distributional_heads_recover_a_known_distribution(head):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_recipe_learns_to_catch_from_pixels(recipe, tmp_path):
     """The recipe's own mechanisms, torso and optimizer, with schedules cut to the size of the task."""
-    torso = {"der": "data_efficient", "btr": "impala_btr", "swift": "swift"}.get(recipe, "nature")
+    torso = {"der": "data_efficient", "btr": "impala_btr", "swift": "swift", "swift_100k": "swift"}.get(
+        recipe, "nature"
+    )
     overrides = [
         f"agent={recipe}",
         "env=gym",

@@ -171,3 +171,17 @@ def test_a_rollouts_targets_equal_the_weighted_mean_of_n_step_returns(monkeypatc
             if last:
                 break
         assert_close(seen[history[start].observation[env].tobytes()].item(), float(total), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("average_acts", [True, False])
+def test_the_average_is_what_is_evaluated_whichever_weights_act(average_acts):
+    envs, agent = build(
+        *small(), "agent.average_updates=50", "agent.lr=0.01", f"agent.average_acts={average_acts}"
+    )
+    drive(envs, agent, 300)
+    observation, learner = envs.view.observation, agent.learner
+    average, latest = (network.q_array(observation) for network in (learner.average.network, learner.network))
+    agent.act(*envs.view, envs.first)
+    assert not np.allclose(average, latest, atol=1e-3)
+    np.testing.assert_allclose(agent.model.values()(observation), average, atol=1e-5)
+    np.testing.assert_allclose(agent.player.choice.q, average if average_acts else latest, atol=1e-5)

@@ -24,7 +24,7 @@ def test_a_run_folder_holds_what_the_docs_promise(tmp_path, capsys):
     main(["train", *SMALL_ATARI, "steps=900", "log.every_steps=300", "eval.episodes=1", "eval.epsilon=0.5"])
     (folder,) = (tmp_path / "runs").iterdir()
     run = dqn.resume(folder)
-    promised = {"format": 3, "status": "finished", "env": "breakout", "agent": "dqn", "protocol": "sticky"}
+    promised = {"format": 4, "status": "finished", "env": "breakout", "agent": "dqn", "protocol": "sticky"}
     promised |= {"seed": 0, "steps": 900, "frames": 3600, "updates": 50}
     assert run.summary.items() >= promised.items()
     assert run.summary["versions"]["torch"] == metadata.version("torch")

@@ -163,7 +163,7 @@ OTHER = {
 
 
 def test_every_recipe_but_our_own_has_a_table():
-    assert set(RECIPES) - set(TABLE) == {"control", "online", "swift"}
+    assert set(RECIPES) - set(TABLE) == {"control", "online", "swift", "swift_100k"}
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from ale_py.env import AtariEnv
 
 from dqn.config.compose import compose
 from dqn.envs.actions import action_names
-from dqn.envs.atari import NativeAtari
 from dqn.envs.games import atari_games
 from dqn.envs.gymnasium_batch import GymnasiumBatch
+from dqn.envs.native_atari import NativeAtari
 from dqn.training.loop import play
 
 OWN_WRAPPER = "wrappers.custom.nothing._target_=gymnasium.Wrapper"
@@ -148,3 +148,28 @@ def test_without_resizing_a_tall_screen_is_whole_unless_a_model_learned_it_squas
     assert action_names(spaces)[:2] == ["NOOP", "FIRE"]
     squashed = replace(spaces, shape=(4, 210, 160))
     assert task.make_envs(1, np.random.default_rng(0), 1, squashed).view.observation.shape == (1, 4, 210, 160)
+
+
+def test_a_spare_emulator_and_pauses_change_no_game():
+    settings = compose(["env=seaquest"]).experiment.atari_settings(None)
+    rows = np.ones(2, bool)
+
+    def screens(is_expected):
+        backend = NativeAtari(settings, 4, 2, threads=2)
+        backend.reset(rows, np.array([1, 2]))
+        backend.send(np.array([1, 3]))
+        backend.receive()
+        if is_expected:
+            backend.expect(np.array([7]))
+        seen = [backend.reset(np.array([False, True]), np.array([7])).observation[0]]
+        for step in range(60):
+            if is_expected:
+                backend.send(np.array([0, 0]), np.array([True, False]))
+                backend.receive()
+            backend.send(np.array([0, step % 5]))
+            seen.append(backend.receive().view.observation[1])
+        backend.close()
+        return np.array(seen)
+
+    assert np.array_equal(screens(True), plain := screens(False))
+    assert len(np.unique(plain, axis=0)) > 30

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from dqn.config.compose import compose
 from dqn.envs.observations import spaces_of
 from dqn.errors import UserError
-from dqn.fast import patches
+from dqn.fast.patches import PatchEncoder
 from dqn.networks.inputs import MotionPicture, make_input
 from dqn.networks.torsos import fitting_convolutions
 from tests.support import Catch, build, drive, sample, small
@@ -117,7 +117,7 @@ def test_a_picture_in_a_dictionary_costs_what_it_costs_alone_and_gets_the_same_p
     assert shifted["numbers"].equal(batch.observation["numbers"])
     assert not shifted["screen"].equal(batch.observation["screen"])
     monkeypatch.setattr(
-        patches, "features", lambda *given, plain=patches.features: found.append(plain(*given))
+        PatchEncoder, "__call__", lambda *given, plain=PatchEncoder.__call__: found.append(plain(*given))
     )
     mixed.model.q_array(envs.view.observation)
     assert found[0] is not None

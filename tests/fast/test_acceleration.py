@@ -1,72 +1,82 @@
-"""What can be known of `accelerate` without a GPU. test_cuda.py has the rest."""
+"""What can be known of the GPU's path without a GPU. test_cuda.py has the rest."""
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
-from torch.utils._pytree import tree_leaves
 
-from dqn.building import agents
+from dqn.building import speed
+from dqn.fast import graphs, transfer
+from dqn.fast.tape import taped
 from tests.support import build, drive, small
 
-PIXELS = ["env=gym", "env.id=Catch-v0", "network=auto"]
+PIXELS = ["env=gym", "env.id=Catch-v0", "network=auto", "optimizer.eps=1e-3"]
 
 
 def learned(recipe, *overrides):
     envs, agent = build(*small(recipe), *overrides)
     drive(envs, agent, 170)
     assert agent.updates >= 8
-    return agent.model.state_dict()
+    return list(agent.learner.parameters), agent.metrics()
 
 
-@pytest.mark.parametrize("recipe", ["dqn", "swift", "rainbow", "iqn", "pqn"])
-def test_each_pass_and_loss_compiles_as_one_graph_and_learns_the_same(recipe, monkeypatch):
-    graphs = []
+@pytest.mark.parametrize(("recipe", "count"), [("swift", 2), ("rainbow", 2), ("pqn", 3)])
+def test_the_update_compiles_as_one_graph_and_acting_as_another(recipe, count, monkeypatch):
+    """`pqn`'s last batch is a smaller one."""
+    found, real = [], torch.compile
 
     def backend(graph, _):
-        graphs.append(graph)
+        found.append(graph)
         return graph
 
-    def compiled(function):
-        return torch.compile(function, dynamic=False, fullgraph=True, backend=backend)
-
-    monkeypatch.setattr("dqn.fast.graphs.compiled", compiled)
-    settings = *PIXELS, "optimizer.eps=1e-3", "precision=float32"
-    fast = learned(recipe, *settings, "accelerate=compile")
-    assert len(graphs) >= 2
-    assert_close(fast, learned(recipe, *settings), atol=1e-5, rtol=0)
+    monkeypatch.setattr(torch, "compile", lambda function, **keys: real(function, backend=backend, **keys))
+    assert_close(
+        learned(recipe, *PIXELS, "accelerate=compile"), learned(recipe, *PIXELS), atol=1e-5, rtol=1e-4
+    )
+    assert len(found) == count
 
 
 @pytest.mark.slow
-def test_the_real_compiler_learns_the_same():
-    assert_close(learned("c51", "accelerate=compile"), learned("c51"), atol=1e-5, rtol=0)
+@pytest.mark.parametrize("recipe", ["c51", "rainbow", "r2d2"])
+def test_the_real_compiler_learns_the_same(recipe):
+    assert_close(learned(recipe, "accelerate=compile"), learned(recipe), atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("recipe", ["double", "munchausen", "qr", "rainbow", "pqn"])
-def test_nothing_relies_on_an_output_that_a_graph_overwrites(recipe, monkeypatch):
+@pytest.mark.parametrize(
+    ("recipe", "task"),
+    [
+        *((recipe, PIXELS) for recipe in ("swift", "iqn", "rainbow", "spr")),
+        ("double", ["env.id=Mixed-v0", "fast=false", "optimizer.eps=1e-3"]),
+    ],
+)
+def test_an_update_can_be_replayed_in_fixed_memory_without_a_read(recipe, task, monkeypatch):
+    """A tape has the same limits as a CUDA graph, and refuses any operation that reads a tensor's numbers."""
     captured = []
+    monkeypatch.setattr(graphs, "cuda_graph", lambda *call: captured.append(call) or taped(*call))
+    monkeypatch.setattr(speed, "_check_capturable", lambda network: None)
+    replayed = learned(recipe, *task, "accelerate=cuda_graphs")
+    assert_close(replayed, learned(recipe, *task), atol=1e-5, rtol=1e-4)
+    assert len(captured) == (1 if recipe == "spr" else 2)
 
-    def capture(module, arguments, allow_unused_input):
-        captured.append(module)
-        latest = []
 
-        def replay(batch):
-            assert batch.shape == arguments[0].shape
-            for output in latest:
-                output.fill_(torch.nan)
-            outputs = module(batch)
-            latest[:] = [output.data for output in tree_leaves(outputs) if output.is_contiguous()]
-            return outputs
-
-        return replay
-
-    monkeypatch.setattr(torch.cuda, "make_graphed_callables", capture)
-    monkeypatch.setattr(agents, "_check_capturable", lambda network: None)
-    assert_close(learned(recipe, "accelerate=cuda_graphs"), learned(recipe), atol=0, rtol=0)
-    assert 2 <= len(captured) <= 5
+def test_arrays_come_out_of_one_block_as_they_went_in():
+    rng = np.random.default_rng(0)
+    arrays = [
+        rng.random(3) < 0.5,
+        rng.random((5, 70)).T,
+        np.array(0.5, np.float32),
+        np.arange(33),
+        np.ones(7, "u1"),
+    ]
+    block, starts = transfer.packed(arrays, pinned=False)
+    assert starts == [0, 256, 3072, 3328, 3840]
+    assert_close(
+        transfer.unpacked(block, starts, arrays), list(map(torch.from_numpy, arrays)), atol=0, rtol=0
+    )
 
 
 def test_graphs_are_refused_where_they_cannot_work(refusal):
-    graphs = "train", *small(), "device=cpu", "accelerate=cuda_graphs"
-    assert "needs a CUDA device" in refusal(*graphs)
-    assert "Use accelerate=compile" in refusal(*graphs, "network.norm=spectral")
+    command = "train", *small(), "device=cpu", "accelerate=cuda_graphs"
+    assert "needs a CUDA device" in refusal(*command)
+    assert "Use accelerate=compile" in refusal(*command, "network.norm=spectral")
     assert "has no network" in refusal("train", "env=gridworld", "accelerate=compile")

@@ -1,17 +1,22 @@
 """The fast path against `fast=false`, which is plain PyTorch on one thread."""
 
 from copy import deepcopy
+from itertools import product
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
 import dqn
+from dqn.agents.augmentation import IndependentShift
 from dqn.building import builder
 from dqn.fast import kernels, lanes
 from dqn.fast.adam import Adam
 from dqn.fast.layers import swap_kernels
-from tests.support import CPU, SMALL_ATARI, build, drive, sample, train, weights
+from dqn.fast.shifts import CompiledShift
+from dqn.spaces import Spaces
+from tests.support import SMALL_ATARI, build, drive, sample, train, weights
 
 
 @pytest.mark.parametrize("recipe", ["swift", "rainbow", "spr"])
@@ -55,7 +60,7 @@ def test_tuned_kernels_give_plain_pytorchs_gradients(overrides):
     def gradients(fast):
         envs, agent = build(*overrides, "num_envs=2", f"fast={fast}")
         drive(envs, agent, 40)
-        with lanes.sharing(2, CPU):
+        with lanes.sharing(2):
             agent.learner.update(sample(agent, agent.sampling.batch_size))
         return {name: weight.grad for name, weight in agent.learner.network.named_parameters()}
 
@@ -72,7 +77,7 @@ def test_bfloat16_gives_nearly_the_gradients_of_float32(overrides, fast):
             *overrides, "num_envs=2", "agent.batch_size=8", f"precision={precision}", f"fast={fast}"
         )
         drive(envs, agent, 40)
-        with lanes.sharing(2, CPU):
+        with lanes.sharing(2):
             agent.learner.update(sample(agent, 8))
         return torch.cat([weight.grad.flatten() for weight in agent.learner.network.parameters()])
 
@@ -94,7 +99,7 @@ def test_both_lanes_flush_denormals_and_the_caller_gets_its_settings_back():
     def tiny():
         return (torch.tensor([1e-30]) * 1e-10).item()
 
-    with lanes.sharing(4, CPU):
+    with lanes.sharing(4):
         assert (tiny(), lanes.start(tiny)(), torch.get_num_threads()) == (0, 0, 2)
     assert tiny() > 0
     assert torch.get_num_threads() == 1
@@ -115,3 +120,11 @@ def test_adam_equals_pytorchs_bit_for_bit():
             optimizer.step()
     assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
     assert_close(*(dict(optimizer.state_dict()["state"]) for optimizer in optimizers), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(4, 84, 84), (17, 16), (2, 3, 5, 7)])
+def test_compiled_shifts_equal_plain_ones_at_every_offset(shape):
+    offsets = np.array(list(product(range(-8, 9), repeat=2)))
+    pictures = torch.randint(256, (len(offsets), *shape), dtype=torch.uint8)
+    arguments = pictures, offsets, Spaces(shape, "uint8", 2, len(shape) > 2)
+    assert torch.equal(CompiledShift(8, 1, 0).moved(*arguments), IndependentShift(8, 1, 0).moved(*arguments))

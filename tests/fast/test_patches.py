@@ -5,8 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch.testing import assert_close
 
 from dqn.config.compose import compose
-from dqn.fast import kernels, patches
 from dqn.fast.layers import swap_kernels
+from dqn.fast.patches import PatchEncoder
 from dqn.fast.windows import distinct_windows
 from dqn.spaces import Spaces
 
@@ -24,11 +24,12 @@ def screens(spaces, count, rng):
 @pytest.mark.parametrize("seed", range(30))
 def test_windows_equal_a_naive_reference_and_none_is_listed_twice(seed):
     rng = np.random.default_rng(seed)
-    side, stride, channels, batch = rng.integers(1, 5, 4).tolist()
-    shape = (batch, *rng.integers(side, 13, 2).tolist(), channels)
-    grids = ((rng.random(shape) < rng.random() ** 3) * 255).astype([np.uint8, np.int64][seed % 2])
-    naive = np.moveaxis(sliding_window_view(grids, (side, side), (1, 2))[:, ::stride, ::stride], 3, -1)
-    kinds = rng.integers(2, size=naive.shape[1:3])
+    side, stride, channels, batch, planes = rng.integers(1, 5, 5).tolist()
+    shape = (batch, planes, *rng.integers(side, 13, 2).tolist(), channels)
+    grids = ((rng.random(shape) < rng.random() ** 3) * 255).astype([np.uint8, np.int32][seed % 2])
+    naive = sliding_window_view(grids, (side, side), (2, 3))[:, :, ::stride, ::stride]
+    naive = naive.transpose(0, 2, 3, 1, 5, 6, 4)
+    kinds = rng.integers(2, size=naive.shape[1:3], dtype=np.int32)
 
     found = distinct_windows(grids, side, stride, kinds)
     assert np.array_equal(found.distinct[found.ids], naive)
@@ -37,7 +38,6 @@ def test_windows_equal_a_naive_reference_and_none_is_listed_twice(seed):
     assert found.ids.max() + 1 == len({(naive[at].tobytes(), kinds[at[1:]]) for at in places})
 
 
-@pytest.mark.parametrize("onednn", {False, torch.backends.mkldnn.is_available()})
 @pytest.mark.parametrize(
     ("overrides", "spaces"),
     [
@@ -47,10 +47,13 @@ def test_windows_equal_a_naive_reference_and_none_is_listed_twice(seed):
         (["agent=dqn", "network.norm=spectral"], Spaces((45, 61, 3), "uint8", 2)),
         (["agent=swift"], Spaces((2, 51, 50, 3), "uint8", 2, stacked=True)),
         (["agent=swift"], Spaces((51, 50), "uint8", 2)),
+        (
+            ["agent=swift", "network.torso.layers=[[5,3,1],[70,2,3],[81,1,2]]"],
+            Spaces((21, 30, 3), "uint8", 2),
+        ),
     ],
 )
-def test_patches_give_the_features_and_gradients_of_plain_convolution(overrides, spaces, onednn, monkeypatch):
-    monkeypatch.setattr(kernels, "PREFERS_ONEDNN", onednn)
+def test_patches_give_the_features_and_gradients_of_plain_convolution(overrides, spaces):
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
     network, observation = compose(overrides).experiment.model.make_network(spaces), screens(spaces, 9, rng)
@@ -60,9 +63,7 @@ def test_patches_give_the_features_and_gradients_of_plain_convolution(overrides,
         loss = (features * torch.linspace(-1, 2, features.numel()).view_as(features)).mean()
         return features, torch.autograd.grad(loss, list(network.encoder.torso.parameters()))
 
-    fast = with_gradients(
-        patches.features(network.encoder.input, network.encoder.torso, observation, torch.float32)
-    )
+    fast = with_gradients(PatchEncoder(network.encoder.input, network.encoder.torso)(observation))
     assert_close(
         fast, with_gradients(network.encoder.torso(network.encoder.input(observation))), atol=2e-5, rtol=1e-4
     )
@@ -71,9 +72,20 @@ def test_patches_give_the_features_and_gradients_of_plain_convolution(overrides,
 def test_noise_and_hooks_get_plain_convolution():
     network = compose(["agent=dqn"]).experiment.model.make_network(ATARI)
     noise = torch.randint(256, (2, *ATARI.shape), dtype=torch.uint8)
-    assert patches.features(network.encoder.input, network.encoder.torso, noise, torch.float32) is None
+    assert PatchEncoder(network.encoder.input, network.encoder.torso)(noise) is None
     shapes = []
     swap_kernels(network)
     network.encoder.torso[1].register_forward_hook(lambda module, inputs, output: shapes.append(output.shape))
     network(network.blank_observations(2))
     assert shapes == [(2, 32, 20, 20)]
+
+
+def test_every_copy_of_a_network_follows_a_background_that_is_measured_after_its_first_pass():
+    network, rng = compose(["agent=swift"]).experiment.model.make_network(ATARI), np.random.default_rng(0)
+    plain, observation = network.copy(None, share_weights=True), screens(ATARI, 5, rng)
+    swap_kernels(network)
+    copies = [network, target := network.copy(None), target.copy(None, share_weights=True)]
+    before = [copy.features(observation) for copy in copies]
+    network.encoder.input.measure(screens(ATARI, 9, rng))
+    assert not torch.allclose(before[0], plain.features(observation), atol=1e-3)
+    assert_close([copy.features(observation) for copy in copies], [plain.features(observation)] * 3)
