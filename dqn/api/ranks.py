@@ -30,7 +30,8 @@ from dqn.training.signals import StopRequest
 
 # Unlike `multiprocessing`, this never runs the user's script again.
 PROGRAM = """
-import pickle, sys
+import pickle, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path[:] = pickle.load(sys.stdin.buffer)
 from dqn.api.ranks import serve
 serve()

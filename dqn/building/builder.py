@@ -83,16 +83,16 @@ def built(
             )
         else:
             envs, update_bytes = _environments(experiment, share, spaces, ranks.own(env_rng), stack)
-        is_small = (
-            update_bytes < SMALL_UPDATE_BYTES
-            if device.type == "cpu"
-            else not (envs.spaces.is_picture or envs.spaces.parts)
-        )
-        # On a CPU, PyTorch's compiler wants a single thread.
-        one_lane = is_small or (experiment.accelerate != "none" and device.type == "cpu")
+        one_lane = not _wants_two_lanes(experiment, envs.spaces, device, update_bytes)
         stack.enter_context(computing(1 if one_lane else threads, experiment.fast))
         stack.enter_context(repeatable(device))
         yield envs, build_agent(experiment, envs, device, agent_rng, ranks)
+
+
+def _wants_two_lanes(experiment: Experiment, spaces: Spaces, device: torch.device, update_bytes: int) -> bool:
+    if device.type == "cpu":  # PyTorch's compiler wants a single thread.
+        return update_bytes >= SMALL_UPDATE_BYTES and experiment.accelerate == "none"
+    return device.type == "cuda" and bool(spaces.is_picture or spaces.parts)  # MPS is not safe in threads.
 
 
 def _shared(experiment: Experiment, share: MachineShare, place: Place) -> MachineShare:

@@ -8,7 +8,7 @@ import numpy as np
 from dqn.envs.backend import Backend, Outcome, View
 from dqn.experience import State
 
-# Seeding Atari reloads its ROM, which takes as long as 200 steps, and every journalled step is played
+# Seeding Atari reloads its ROM, which takes as long as 300 steps, and every journalled step is played
 # again on resume. These bounds keep both costs small.
 JOURNAL_STEPS = 12_000
 MIN_STEPS_PER_SEED = 500

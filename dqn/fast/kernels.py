@@ -18,6 +18,7 @@ from dqn.fast import lanes
 
 PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 LARGE_PRODUCT = 3_000_000  # below this many multiplications, the overhead outweighs the gain
+LATE_PRODUCT = 30_000_000  # and below this many, that of handing a gradient to the second lane
 
 _Late = list[tuple[Sequence[Tensor], Callable[[], Sequence[Tensor]]]]
 _late_gradients: ContextVar[_Late | None] = ContextVar("late_gradients", default=None)
@@ -126,7 +127,10 @@ class _Linear(torch.autograd.Function):
             matrix = times_transposed(grad.T, x.detach().contiguous().T).contiguous()
             return matrix.view(weight.movedim(1, -1).shape).movedim(-1, 1), grad.sum(0)
 
-        own = (None, None) if _add_gradients_late((weight, bias), for_parameters) else for_parameters()
+        is_late = x.numel() * len(weight) >= LATE_PRODUCT and _add_gradients_late(
+            (weight, bias), for_parameters
+        )
+        own = (None, None) if is_late else for_parameters()
         return times_transposed(grad, lowered.T) if context.needs_input_grad[0] else None, *own
 
 

@@ -52,9 +52,6 @@ class LoggedBuffer(ReplayBuffer):
             )
             yield observation, table.reward[row], table.terminal[row], table.ended[row]
 
-    def growth(self) -> tuple[float, float]:
-        return 0, self.nbytes
-
     def latest_outcomes(self, steps: int) -> list[np.ndarray]:
         """Stretches from all over the logs, side by side, since no step is later than another."""
         width = min(MEASURED_COLUMNS, -(-self._added // MEASURED_TIMES))

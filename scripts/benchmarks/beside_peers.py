@@ -14,14 +14,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import torch
-
 import dqn
-from dqn.runtime.device import choose_precision
 from dqn.runtime.limits import available_cores
 from scripts.measuring import (
     Job,
@@ -38,6 +36,7 @@ from scripts.measuring import (
 
 ROOT = Path(__file__).parents[2]
 EVALUATION_GAMES = 100
+GPU_SETTINGS = ("accelerate=compile", "accelerate=cuda_graphs", "accelerate=cuda_graphs precision=bfloat16")
 MEMORY_GAMES = ("breakout", "up_n_down", "journey_escape", "yars_revenge")
 SB3_MLP = "network.torso.widths=[64] network.hidden=64 agent.batch_size=32 agent.replay.capacity=100k"
 WORK = {
@@ -50,8 +49,8 @@ Side = Callable[[], float]
 
 class Contest(NamedTuple):
     work: str
-    ours: Side
-    peers: dict[str, Side]  # by setting
+    ours: dict[str, Side]  # by setting
+    peers: dict[str, Side]
     one_core: bool = False
 
 
@@ -79,25 +78,24 @@ def our_evaluation_speed(job: Job) -> float:
 def contests(part: str, games: list[str], job: Job) -> Iterator[Contest]:
     if part not in ("dqn", "one_core"):
         job = replace(job, game=games[0], recipe=part)
-        yield Contest(
-            WORK.get(part, "`{0.recipe}`, {0.game}").format(job), *sides(part, job), part == "cartpole"
-        )
+        our_side, their_sides = sides(part, job)
+        work = WORK.get(part, "`{0.recipe}`, {0.game}").format(job)
+        yield Contest(work, {"": our_side}, their_sides, part == "cartpole")
         return
-    settings = ["accelerate=compile", "accelerate=cuda_graphs"] if job.device != "cpu" else []
-    if choose_precision("auto", torch.device(job.device)) == torch.bfloat16:
-        settings.append("precision=bfloat16")
     for game in games:
         job = replace(job, game=game)
-        sb3 = {"SB3": partial(peer, "sb3.atari_speed", job, 8)}
-        sb3["CleanRL"] = partial(peer, "cleanrl_dqn.speed", job)
-        if part == "one_core":
-            yield Contest(f"`dqn`, {game}, one core", partial(our_speed, job), sb3, one_core=True)
-            continue
-        if available_cores() > 2:  # on two cores it is the slower one
-            sb3["SB3, 8 in processes"] = partial(peer, "sb3.atari_speed", job, 8, True)
-        yield Contest(f"`dqn`, {game}", partial(our_speed, job), sb3)
-        for setting in settings:
-            yield Contest(f"`dqn {setting}`, {game}", partial(our_speed, job, setting), sb3)
+        ours: dict[str, Side] = {"": partial(our_speed, job)}
+        peers = {
+            "SB3": partial(peer, "sb3.atari_speed", job, 8),
+            "CleanRL": partial(peer, "cleanrl_dqn.speed", job),
+        }
+        if part == "dqn" and available_cores() > 2:  # on two cores it is the slower one
+            peers["SB3, in processes"] = partial(peer, "sb3.atari_speed", job, 8, True)
+        if job.device != "cpu":
+            ours |= {
+                f" with `{setting}`": partial(our_speed, job, *setting.split()) for setting in GPU_SETTINGS
+            }
+        yield Contest(f"`dqn`, {game}{', one core' * (part == 'one_core')}", ours, peers, part == "one_core")
 
 
 def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
@@ -120,13 +118,22 @@ def sides(part: str, job: Job) -> tuple[Side, dict[str, Side]]:
 
 
 def hold(contest: Contest, rounds: int) -> None:
-    every_side = contest.ours, *contest.peers.values()
+    every_side = contest.ours | contest.peers
     with on_one_core() if contest.one_core else nullcontext():
-        turns = [[in_new_process(side) for side in every_side] for _ in range(rounds)]
-    ours, *theirs = zip(*turns, strict=True)
-    for name, own in zip(contest.peers, theirs, strict=True):
-        cells = ("; ".join(f"{speed:,.0f}" for speed in side) for side in (ours, own))
-        print_row(contest.work, *cells, name, f"{median(ours) / median(own):.2f}x")
+        turns = [{name: in_new_process(side) for name, side in every_side.items()} for _ in range(rounds)]
+    for setting, name in product(contest.ours, contest.peers):
+        ours, theirs = ([turn[side] for turn in turns] for side in (setting, name))
+        cells = ("; ".join(f"{speed:,.0f}" for speed in side) for side in (ours, theirs))
+        print_row(contest.work + setting, *cells, name, f"{median(ours) / median(theirs):.2f}x")
+
+
+def swift_on_a_gpu(job: Job) -> None:
+    print_header("`swift` with", "Steps a second")
+    for setting in ("accelerate=none", *GPU_SETTINGS):
+        print_row(
+            f"`{setting}`",
+            f"{in_new_process(our_speed, replace(job, recipe='swift'), *setting.split()):,.0f}",
+        )
 
 
 def our_replay_bytes(game: str, settled: int = 8000, transitions: int = 27_000) -> float:
@@ -172,6 +179,8 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--seconds", type=int, default=10, help="timed in each turn")
     parser.add_argument("--device", default="cpu")
+    if parser.parse_args().device != "cpu":  # On a GPU, the whole command takes minutes.
+        parser.set_defaults(only=["dqn"], games=["qbert"], rounds=1)
     options = parser.parse_args()
     base = Job("", "dqn", options.device, options.seconds)
     if options.device != "cpu":
@@ -180,6 +189,9 @@ if __name__ == "__main__":
     for name in (name for name in options.only if name in beside_peers):
         for each in contests(name, options.games, base):
             hold(each, options.rounds)
+    if options.device != "cpu":
+        print()
+        swift_on_a_gpu(replace(base, game=options.games[0]))
     for name in (name for name in options.only if name in tables):
         print()
         tables[name]()

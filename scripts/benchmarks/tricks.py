@@ -19,14 +19,18 @@ import torch
 
 from dqn.agents.learner import Learner
 from dqn.agents.objective import Objective
+from dqn.agents.replay_agent import ReplayAgent
 from dqn.building.builder import MachineShare, built
 from dqn.config.compose import compose
-from dqn.fast import kernels, lanes, patches
+from dqn.fast import kernels, lanes
+from dqn.fast.patches import PatchEncoder
+from dqn.fast.whole_update import GraphLearner
+from dqn.networks.q_network import QNetwork
 from dqn.training.loop import play
 from scripts.measuring import print_header, print_row
 
 WORK = {
-    "swift": ["env=qbert", "precision=float32"],
+    "swift": ["env=qbert"],
     "dqn": ["env=qbert", "agent=dqn"],
     "control": ["env=acrobot"],
 }
@@ -36,17 +40,23 @@ Switch = Callable[[], AbstractContextManager[Any]]
 
 
 def switches(agent: Any) -> dict[str, Switch]:
-    """For each trick, what puts PyTorch's own or the plain code in its place."""
+    """For each trick that the agent uses, what puts PyTorch's own or the plain code in its place."""
     learner = agent.learner
 
     def plain(owner: object, method: Callable[..., Any]) -> Switch:
         return partial(patch.object, owner, method.__name__, MethodType(method, owner))
 
+    if isinstance(learner, GraphLearner):
+        return {
+            "The update on a tape": plain(learner, Learner.descend),
+            "Acting on a tape": plain(agent.acting_network, QNetwork.q_values),
+        }
     stock_adam = torch.optim.Adam(learner.parameters, 1e-4, fused=True)
     return {
-        "Distinct patches": partial(patch.object, patches, "features", lambda *_: None),
+        "Distinct patches": partial(patch.object, PatchEncoder, "__call__", lambda *_: None),
         "Two lanes": partial(patch.object, lanes, "_second_lane", ContextVar("none", default=None)),
-        "Prefetching": partial(patch.object, agent, "_prefetch", lambda: None),
+        "Reading the next batch early": plain(agent, ReplayAgent.batch),
+        "The target's pass early": partial(patch.object, agent, "_predict_early", lambda: None),
         "The target in the second lane": plain(learner.objective, Objective.target),
         "Late gradients": partial(patch.object, kernels, "_add_gradients_late", lambda *_: False),
         "oneDNN's products": partial(patch.object, kernels, "PREFERS_ONEDNN", False),
@@ -81,5 +91,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     columns = [gains(overrides, options.rounds, options.seconds) for overrides in WORK.values()]
     print_header("Trick", *(f"`{name}`" for name in WORK))
-    for trick in columns[0]:
-        print_row(trick, *(f"{column[trick]:+.0%}" for column in columns))
+    for trick in dict.fromkeys(trick for column in columns for trick in column):
+        print_row(trick, *(f"{column[trick]:+.0%}" if trick in column else "" for column in columns))

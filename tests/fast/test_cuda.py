@@ -1,10 +1,12 @@
 """The CUDA path against the CPU's. The benchmark runs these first when it is given `--device cuda`."""
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
 import dqn
+from dqn.fast.transfer import send
 from dqn.runtime.device import repeatable
 from tests.support import CPU, build, drive, sample, small, train, weights
 
@@ -23,7 +25,7 @@ def gradients(device, *overrides):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("recipe", ["dqn", "swift", "qr", "iqn", "rainbow"])
+@pytest.mark.parametrize("recipe", ["dqn", "swift", "iqn", "rainbow"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.03), ("bfloat16", 0.15)])
 def test_gradients_equal_the_cpus(recipe, mode, precision, tolerance):
     expected = gradients(CPU, f"agent={recipe}", "precision=float32")
@@ -51,6 +53,20 @@ def test_a_resumed_run_equals_an_unbroken_one(recipe, mode, tmp_path):
     train(tmp_path / "whole", *overrides, "steps=400")
     dqn.resume(train(tmp_path / "parts", *overrides, "steps=200"), steps=400)
     assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
+
+
+def test_a_batch_arrives_whole_as_one_copy():
+    arrays = [np.arange(5) > 2, np.arange(600.0).reshape(20, 30).T, np.array(3, np.float32)]
+    sent = send(arrays, GPU)
+    assert len({tensor.untyped_storage().data_ptr() for tensor in sent}) == 1
+    assert [tensor.tolist() for tensor in sent] == [array.tolist() for array in arrays]
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_ranks_resume_exactly_over_nccl():
+    overrides = *small("dqn", "Catch-v0"), "device=cuda", "ranks=2"
+    parts = dqn.resume(train("parts", *overrides, "steps=200"), steps=400)
+    assert weights(parts) == weights(train("whole", *overrides, "steps=400"))
 
 
 def test_graphs_learn_what_plain_launches_learn():

@@ -23,6 +23,7 @@ from tests.support import SMALL_ATARI, build, drive, sample, train, weights
 def test_fast_and_plain_runs_agree_over_syncs_and_a_resume_with_one_lane_and_two(recipe, monkeypatch):
     monkeypatch.setattr(builder, "SMALL_UPDATE_BYTES", 0)  # so that even this network gets two lanes
     monkeypatch.setattr(kernels, "LARGE_PRODUCT", 0)
+    monkeypatch.setattr(kernels, "LATE_PRODUCT", 0)
     overrides = [
         *SMALL_ATARI,
         f"agent={recipe}",

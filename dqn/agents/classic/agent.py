@@ -7,12 +7,12 @@ import numpy as np
 from dqn.agents.agent import Agent
 from dqn.agents.classic.models import ClassicModel
 from dqn.agents.classic.rollout import Rollout
+from dqn.agents.deadline import DOMINANT
 from dqn.agents.exploration import Exploration
 from dqn.experience import State, Transition
 from dqn.schedule import Schedule
 
 MEASURED_STEPS = 1024
-DOMINANT = 5  # a mean reward this many times the rewards' range is a constant cost, which hides the rest
 
 
 class Rule(Protocol):
