@@ -31,6 +31,7 @@ class Environments:
 
     view: View  # what the agent acts on next
     needed: np.ndarray | None = None  # The others may be skipped, and then give no meaningful step.
+    is_resumable = True  # If not, no environment is seeded again to keep the journal short.
 
     def __init__(
         self,
@@ -108,7 +109,7 @@ class Environments:
             for row in np.flatnonzero(ended).tolist()
         ]
         self._scores[ended], self._lengths[ended] = 0, 0
-        if (rows := cut | (ended & self._journal.due_for_seed())).any():
+        if (rows := cut | (ended & self._journal.due_for_seed() & self.is_resumable)).any():
             self.view = self.view.with_rows(rows, self._seed(rows))
             if count := self._backend.seeds_ahead:
                 self._backend.expect(_draw_seeds(deepcopy(self._rng), count))

@@ -1,7 +1,7 @@
 """Scoring an agent on whole games. It shares nothing with training, so it cannot change what is learned."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -18,10 +18,11 @@ from dqn.envs.gymnasium_batch import GymnasiumBatch
 from dqn.evaluation.searching import Search, check_searchable, searching_player
 from dqn.experience import RecurrentValues, Values
 from dqn.spaces import Spaces
-from dqn.training.loop import play
+from dqn.training.loop import play_in_turns
 from dqn.training.recorder import info_means
 
-MAX_ENVS = 10
+MAX_ENVS = 10  # in a group
+GAMES_FOR_TWO_GROUPS = 40  # With fewer, starting ten more emulators costs what they gain.
 # These keep the games apart from those of a training run with the same seed, and from each other.
 EVALUATION_STREAM, FRESH_STREAM = 1, 2
 
@@ -39,23 +40,26 @@ class Scoring(Section):
 
 
 def play_games(
-    envs: Environments, player: Player, episodes: int, should_stop: Callable[[], bool] = lambda: False
+    groups: Sequence[tuple[Environments, Player]],
+    episodes: int,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> list[Game] | None:
     """None if told to stop. Each environment plays a fixed share: the first games to end are the shortest."""
-    shares = [len(part) for part in np.array_split(range(episodes), envs.num_envs)]
-    played: list[list[Game]] = [[] for _ in shares]
-    playing = envs.needed
-    assert playing is not None
-    for _, games in play(envs, player):
+    shares = np.array(
+        [len(part) for part in np.array_split(range(episodes), sum(x.num_envs for x, _ in groups))]
+    )
+    shares = shares.reshape(len(groups), -1)
+    played: list[list[list[Game]]] = [[[] for _ in own] for own in shares]
+    for group, games in play_in_turns(groups):
+        playing = groups[group][0].needed
+        assert playing is not None
         for game in games:
             if playing[index := game.env_index]:
-                played[index].append(game)
-                playing[index] = len(played[index]) < shares[index]
-        if not playing.any():
-            return [game for games in played for game in games]
+                played[group][index].append(game)
+                playing[index] = len(played[group][index]) < shares[group, index]
         if should_stop():
-            break
-    return None
+            return None
+    return [game for group in played for games in group for game in games]
 
 
 def copies_in_process(
@@ -95,6 +99,32 @@ def summarise(games: list[Game]) -> dict[str, Any]:
     }
 
 
+def _group(
+    task: Task,
+    spaces: Spaces,
+    values: Values,
+    settings: Scoring,
+    threads: int,
+    parent: np.random.Generator,
+    stack: ExitStack,
+) -> tuple[Environments, Player]:
+    """Environments that play side by side, and their player. `stack` closes them."""
+    (env_rng, rng), playing = parent.spawn(2), np.ones(min(settings.episodes, MAX_ENVS), bool)
+    if settings.search:
+        check_searchable(settings.search, task, spaces, len(playing))
+        make_env = partial(task.make_env, None, spaces)
+        envs, real = copies_in_process(task, spaces, make_env, len(playing), env_rng, settings.max_steps)
+    else:
+        envs = task.make_envs(len(playing), env_rng, threads, spaces, settings.max_steps)
+    stack.callback(envs.close)
+    envs.needed = playing
+    if settings.search:
+        return envs, searching_player(
+            settings.search, task, spaces, values, real, playing, settings.epsilon, rng
+        )
+    return envs, fixed_player(_only_for(playing, values), settings.epsilon, rng)
+
+
 def score(
     task: Task,
     spaces: Spaces,
@@ -105,22 +135,16 @@ def score(
     should_stop: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any] | None:
     stream = FRESH_STREAM if settings.fresh else EVALUATION_STREAM
-    env_rng, rng = np.random.default_rng([settings.seed, stream]).spawn(2)
-    playing = np.ones(min(settings.episodes, MAX_ENVS), bool)
-    if settings.search:
-        check_searchable(settings.search, task, spaces, len(playing))
-        make_env = partial(task.make_env, None, spaces)
-        envs, real = copies_in_process(task, spaces, make_env, len(playing), env_rng, settings.max_steps)
-    else:
-        envs = task.make_envs(len(playing), env_rng, threads, spaces, settings.max_steps)
-    with closing(envs):
-        envs.needed = playing
-        player = (
-            searching_player(settings.search, task, spaces, values, real, playing, settings.epsilon, rng)
-            if settings.search
-            else fixed_player(_only_for(playing, values), settings.epsilon, rng)
-        )
-        games = play_games(envs, player, settings.episodes, should_stop)
+    rng = np.random.default_rng([settings.seed, stream])
+    # Emulators run in threads of their own, so one group of them can play while another is being answered.
+    is_split = task.protocol and not settings.search and settings.episodes >= GAMES_FOR_TWO_GROUPS
+    with ExitStack() as stack:
+        groups = [
+            _group(task, spaces, values, settings, threads, rng, stack) for _ in range(2 if is_split else 1)
+        ]
+        for envs, _ in groups if is_split else ():
+            envs.is_resumable = False
+        games = play_games(groups, settings.episodes, should_stop)
     if games is None:
         return None
     result = summarise(games)

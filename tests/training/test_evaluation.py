@@ -21,7 +21,7 @@ def setup(*overrides):
     envs = experiment.make_envs(2, np.random.default_rng(0), threads=1)
     envs.needed = np.ones(2, bool)
     network = experiment.model.make_network(envs.spaces)
-    return network, partial(play_games, envs, fixed_player(network.values(), 0, np.random.default_rng(0)))
+    return network, partial(play_games, [(envs, fixed_player(network.values(), 0, np.random.default_rng(0)))])
 
 
 def test_an_agent_that_never_fires_ends_at_the_cap_and_is_reported_as_capped():
@@ -44,6 +44,17 @@ def test_each_environment_plays_a_fixed_share_however_short_its_games():
     _, play = setup(*small(env="Counting-v0"), "env.kwargs.longest=100")
     played = play(episodes=23)
     assert np.bincount([game.env_index for game in played]).tolist() == [12, 11]
+
+
+def test_many_atari_games_are_shared_between_two_groups_that_play_different_ones(monkeypatch):
+    monkeypatch.setattr(scoring, "MAX_ENVS", 2)
+    monkeypatch.setattr(scoring, "GAMES_FOR_TWO_GROUPS", 5)
+    run = train("run", *SMALL_ATARI, "env=ms_pacman", "steps=8", "protocol.max_frames=1200")
+    returns = dqn.evaluate(run, 5, epsilon=1.0)["returns"]
+    first_group = dqn.evaluate(run, 3, epsilon=1.0)["returns"]
+    assert len(returns) == 5
+    assert returns[:3] == first_group
+    assert returns[3:] != [returns[0], returns[2]]
 
 
 @pytest.mark.parametrize("recipe", ["dqn", "btr", "pqn"])
