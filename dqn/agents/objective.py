@@ -7,16 +7,14 @@ import torch
 from torch import Tensor
 
 from dqn.agents.backups import Backup
-from dqn.agents.parts import Part
+from dqn.agents.parts import LATEST, Part
 from dqn.experience import Batch
 from dqn.networks.heads import Loss, Prediction, Target
 from dqn.networks.q_network import QNetwork
 
-LATEST = "_latest"  # the attribute that holds the last batch's outcome until it is shown
-
 
 class Latest(NamedTuple):
-    q: Tensor
+    prediction: Prediction
     action: Tensor
     target: Target
 
@@ -57,7 +55,8 @@ class Objective(Part):
         loss, priority = self.network.head.loss(prediction, batch.action, target)
         for term in self.terms:
             loss = loss + term.loss(batch, prediction._replace(features=prediction.features.float()))
-        vars(self)[LATEST] = Latest(prediction.q.detach(), batch.action, target)
+        shown = Prediction(prediction.q.detach(), prediction.outputs.detach())
+        vars(self)[LATEST] = Latest(shown, batch.action, target)
         return Loss(loss, priority)
 
     def predict(self, batch: Batch) -> Prediction:
@@ -70,9 +69,10 @@ class Objective(Part):
         latest = vars(self).pop(LATEST, None)
         return super().take_logged() | (self._statistics(*latest) if latest else {})
 
-    def _statistics(self, q: Tensor, action: Tensor, target: Target) -> dict[str, float]:
+    def _statistics(self, prediction: Prediction, action: Tensor, target: Target) -> dict[str, float]:
         """The latest batch's values in the user's units. They are computed only when they are shown."""
-        units, error = self.network.units, (target.mean() - q.gather(1, action[:, None])[:, 0]).abs()
+        units, q = self.network.units, prediction.q
+        error = (target.mean() - prediction.value_of(action)).abs()
         return {
             "train/q_mean": units.offset + units.scale * q.mean().item(),
             "train/q_max": units.offset + units.scale * q.amax(1).mean().item(),

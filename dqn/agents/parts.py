@@ -13,7 +13,8 @@ from dqn.networks.q_network import QNetwork
 
 VALUES_KEPT = 256  # of each tag, between two points of its chart
 PLAIN_TYPES = (bool, int, float, str, bytes, type(None), np.generic, np.ndarray, np.random.Generator)
-NOT_SAVED = frozenset([*vars(nn.Module()), "_logged", "_latest"])
+LATEST = "_latest"  # the attribute that holds the last batch's outcome until it is shown
+NOT_SAVED = frozenset([*vars(nn.Module()), "_logged", LATEST])
 
 
 class Part(nn.Module):

@@ -11,18 +11,19 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import cloudpickle
-import gymnasium as gym
 
 from dqn.api.fine_tuning import start_from
 from dqn.building.builder import MachineShare, built
 from dqn.config.experiment import Experiment
 from dqn.config.validation import validate
+from dqn.envs.worker import register_missing
 from dqn.envs.workers import portable_registry
 from dqn.errors import Interrupted, UserError
 from dqn.ranks.meeting import file_store, launched_place, launched_store, meeting
 from dqn.ranks.ranks import ALONE, Place, Ranks
 from dqn.runs.checkpoint import load_share
 from dqn.runs.folder import Run
+from dqn.runtime.processes import end_processes
 from dqn.spaces import Spaces
 from dqn.training.following import STOP, follow
 from dqn.training.restoring import restore_play
@@ -87,7 +88,7 @@ def serve() -> None:
     with StopRequest().listening() as stop, suppress(UserError):
         pickled, share, place, path, parent = pickle.load(sys.stdin.buffer)
         specs, experiment = pickle.loads(pickled)
-        gym.registry.update({spec.id: spec for spec in specs if spec.id not in gym.registry})
+        register_missing(specs)
         with meeting(place, file_store(path), lambda: os.getppid() != parent) as ranks:
             _follow(ranks, experiment, share, stop)
 
@@ -120,17 +121,9 @@ def _start_others(
         subprocess.Popen([sys.executable, "-P", "-c", PROGRAM], stdin=subprocess.PIPE)
         for _ in range(1, experiment.ranks)
     ]
-    for other in others:
-        stack.callback(_end, other)
+    stack.callback(end_processes, others, CLOSING_SECONDS)
     for index, other in enumerate(others, 1):
         place = Place(index, experiment.ranks, index, experiment.ranks)
         with suppress(OSError), other.stdin as pipe:  # type: ignore[union-attr]
             pipe.write(pickle.dumps(sys.path) + pickle.dumps((pickled, share, place, path, os.getpid())))
     return others
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(CLOSING_SECONDS)
-    process.kill()
-    process.wait()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 import gymnasium as gym
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from dqn.envs.gymnasium_batch import GymnasiumBatch
 from dqn.errors import UserError
@@ -47,8 +47,7 @@ class Host:
         # A user's module may register an id that came with the parent's registry.
         warnings.filterwarnings("ignore", ".*Overriding environment")
         specs, self._make_batch = pickle.loads(pickled)
-        for spec in specs:
-            gym.registry.setdefault(spec.id, spec)
+        register_missing(specs)
 
     def open(self, seeds: Sequence[int]) -> tuple[Any, bool]:
         self.close()
@@ -61,6 +60,11 @@ class Host:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return getattr(self.batch, name)
+
+
+def register_missing(specs: Sequence[EnvSpec]) -> None:
+    for spec in specs:
+        gym.registry.setdefault(spec.id, spec)
 
 
 def call_pickled(pickled: bytes, **kwargs: Any) -> Any:

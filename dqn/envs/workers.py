@@ -9,7 +9,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -29,6 +28,7 @@ from dqn.envs.making import NAMESPACE
 from dqn.envs.worker import PROGRAM, Failure, call_pickled
 from dqn.errors import UserError
 from dqn.runtime.limits import available_memory
+from dqn.runtime.processes import end_processes
 
 CLOSING_SECONDS = 5
 MEMORY_SHARE = 0.5  # of what is available
@@ -150,12 +150,7 @@ class WorkerBatch(Backend):
         workers, self.workers = self.workers, []
         for worker in workers:
             worker.dismiss()
-        deadline = time.monotonic() + CLOSING_SECONDS
-        for worker in workers:
-            with suppress(subprocess.TimeoutExpired):
-                worker.process.wait(max(deadline - time.monotonic(), 0))
-            worker.process.kill()
-            worker.process.wait()
+        end_processes([worker.process for worker in workers], CLOSING_SECONDS)
 
     def _affordable(self, count: int, fewest: int) -> int:
         memory = psutil.Process(self.workers[0].process.pid).memory_info()

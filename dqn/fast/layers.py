@@ -22,7 +22,7 @@ def swap_kernels(network: nn.Module) -> None:
         kind = type_before_parametrizations(layer)
         if isinstance(layer, NoisyLinear):
             layer.affine = kernels.linear
-        elif isinstance(layer, Encoder) and type(layer.torso) is CNN:
+        elif isinstance(layer, Encoder) and type(layer.torso) is CNN and _is_on_cpu(layer):
             _encode_by_patches(layer)
         elif isinstance(layer, Memory):
             vars(layer)["run"] = partial(_run_cell, layer)
@@ -40,8 +40,12 @@ def is_modeless(network: nn.Module) -> bool:
     )
 
 
+def _is_on_cpu(layer: nn.Module) -> bool:
+    return all(weight.is_cpu for weight in layer.parameters())
+
+
 def _encode_by_patches(encoder: Encoder) -> None:
-    from dqn.fast.patches import PatchEncoder  # Numba loads slowly, and vectors never need it.
+    from dqn.fast.patches import PatchEncoder  # It loads Numba, which is slow.
 
     if PatchEncoder.serves(encoder.input, encoder.torso):
         vars(encoder)["forward"] = partial(_encode, encoder, PatchEncoder(encoder.input, encoder.torso))

@@ -7,7 +7,6 @@ grid is the next layer's patch. Pictures enter the same way, as a table of small
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from dqn.fast.simd import VECTOR, add_rows
 from dqn.fast.windows import distinct_windows
 from dqn.networks.inputs import Input, Standardised
 from dqn.networks.layers import ChannelNorm, Flatten
-from dqn.networks.torsos import CNN
 
 MOST_DISTINCT = 0.75  # above this share of cells, as in photographs, plain convolution is faster
 
@@ -35,9 +33,10 @@ class PatchEncoder:
 
     @staticmethod
     def serves(scaling: Input, torso: nn.Module) -> bool:
+        """`torso` is a `CNN`, whose convolutions are square and unpadded."""
         is_picture = scaling.is_bytes and scaling.spaces.is_image and not isinstance(scaling, Standardised)
         known = nn.Conv2d | nn.ReLU | ChannelNorm | Flatten
-        return is_picture and type(torso) is CNN and all(isinstance(x, known) for x in _layers(torso))
+        return is_picture and all(isinstance(x, known) for x in _layers(torso))
 
     def __call__(self, observation: Tensor) -> Tensor | None:
         if not kernels.is_tuned_for(observation) or observation.dtype != torch.uint8 or self._has_hooks():
@@ -77,11 +76,14 @@ def _windows(ids: np.ndarray, side: int, stride: int, count: int) -> tuple[np.nd
 
 
 def _convolve(table: Tensor, windows: np.ndarray, weight: Tensor, bias: Any, cell: int) -> Tensor:
+    by_offset = _padded(_by_offset(weight, cell), 0, 2)
     if torch.is_grad_enabled() and (table.requires_grad or weight.requires_grad):
-        return _Convolution.apply(table, windows, weight, bias, cell)
-    out = tables.convolve(
-        _padded(table, 1), windows, _padded(_by_offset(weight, cell), 0, 2), _padded(bias, 0)
-    )
+        return _Convolution.apply(table, weight, bias, windows, by_offset, cell)
+    return _convolved(table, windows, by_offset, bias)
+
+
+def _convolved(table: Tensor, windows: np.ndarray, by_offset: np.ndarray, bias: Tensor) -> Tensor:
+    out = tables.convolve(_padded(table, 1), windows, by_offset, _padded(bias, 0))
     return torch.from_numpy(out[:, : len(bias)])
 
 
@@ -112,20 +114,25 @@ def _padded(values: Tensor | np.ndarray, *axes: int) -> np.ndarray:
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, table: Tensor, windows: np.ndarray, weight: Tensor, bias: Any, cell: int
+        context: Any,
+        table: Tensor,
+        weight: Tensor,
+        bias: Any,
+        windows: np.ndarray,
+        by_offset: np.ndarray,
+        cell: int,
     ) -> Tensor:
         context.save_for_backward(table, weight)
-        context.windows, context.cell = windows, cell
-        return _convolve(table, windows, weight, bias, cell)
+        context.layout = windows, by_offset, cell
+        return _convolved(table, windows, by_offset, bias)
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        table, weight = context.saved_tensors
-        by_offset = _padded(_by_offset(weight, context.cell), 0, 2)
-        gradients = partial(tables.gradients, _padded(grad, 1), _padded(table, 1), context.windows, by_offset)
-        table_grad, weight_grad = gradients(context.needs_input_grad[0], True)
-        for_table = torch.from_numpy(table_grad[:, : table.shape[1]]) if context.needs_input_grad[0] else None
-        return for_table, None, _like_weight(weight_grad, weight, context.cell), grad.sum(0), None
+        (table, weight), (windows, by_offset, cell) = context.saved_tensors, context.layout
+        is_needed = context.needs_input_grad[0]
+        rows, kernel = tables.gradients(_padded(grad, 1), _padded(table, 1), windows, by_offset, is_needed)
+        for_table = torch.from_numpy(rows[:, : table.shape[1]]) if is_needed else None
+        return for_table, _like_weight(kernel, weight, cell), grad.sum(0), None, None, None
 
 
 class _Rows(torch.autograd.Function):

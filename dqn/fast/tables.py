@@ -40,17 +40,12 @@ def convolve(table: np.ndarray, windows: np.ndarray, weight: np.ndarray, bias: n
 
 @jit
 def gradients(
-    grad: np.ndarray,
-    table: np.ndarray,
-    windows: np.ndarray,
-    weight: np.ndarray,
-    for_table: bool,
-    for_weight: bool,
+    grad: np.ndarray, table: np.ndarray, windows: np.ndarray, weight: np.ndarray, for_table: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Those of the table and of the weight. One that is not asked for is empty."""
+    """That of the table, which is empty unless it is asked for, and that of the weight."""
     outputs, offsets, inputs = weight.shape
     table_grad = np.zeros((len(table) * for_table, inputs), np.float32)
-    weight_grad = np.zeros((outputs * for_weight, offsets, inputs), np.float32)
+    weight_grad = np.zeros((outputs, offsets, inputs), np.float32)
     for offset in range(offsets):
         rows, which = _rows_at(windows, offset, len(table))
         sums = np.zeros((len(rows), outputs), np.float32)
@@ -58,8 +53,7 @@ def gradients(
         in_table, in_weight = rows * inputs, (np.arange(outputs) * offsets + offset) * inputs
         if for_table:
             add_product(table_grad, in_table, sums, row_starts(sums), 1, weight, in_weight, inputs)
-        if for_weight:
-            add_product(weight_grad, in_weight, sums, np.arange(outputs), outputs, table, in_table, inputs)
+        add_product(weight_grad, in_weight, sums, np.arange(outputs), outputs, table, in_table, inputs)
     return table_grad, weight_grad
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dqn.agents.learner import Learner
-from dqn.agents.objective import LATEST
+from dqn.agents.parts import LATEST
 from dqn.experience import Batch, parts_of, with_parts
 from dqn.fast.adam import Adam
 from dqn.fast.graphs import Capture, Graph
