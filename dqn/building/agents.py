@@ -68,7 +68,7 @@ def build_neural_agent(
         )
     else:
         future_steps = max((term.future_steps for term in learner.objective.terms), default=0)
-        replay = _build_replay(experiment, network, future_steps, logs, ranks.own(rng.spawn(1)[0]))
+        replay = _build_replay(experiment, network, future_steps, logs, speed, ranks.own(rng.spawn(1)[0]))
         sampling = settings.sampling(replay.steps_until_ready * ranks.place.count, future_steps)
         epsilon = settings.epsilon.schedule(sampling.warmup_steps)
         if isinstance(replay, LoggedBuffer):
@@ -94,6 +94,7 @@ def _build_replay(
     network: QNetwork,
     future_steps: int,
     logs: LoggedPlay | None,
+    speed: Speed,
     rng: np.random.Generator,
 ) -> ReplayBuffer:
     settings: Any = experiment.agent
@@ -107,7 +108,8 @@ def _build_replay(
         layout = replay.sequence.layout(settings.batch_size)
         return SequenceBuffer(*sizes, replay.sampler.build, rng, grace_steps, layout, network.memory.width)
     longest = max(replay.n_step, future_steps)
-    return ReplayBuffer(*sizes, replay.sampler.build(replay.capacity), rng, longest, grace_steps)
+    sampler = replay.sampler.build(replay.capacity)
+    return ReplayBuffer(*sizes, sampler, rng, longest, grace_steps, speed.compressed_frames)
 
 
 def _build_learner(

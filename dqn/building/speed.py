@@ -18,8 +18,13 @@ from dqn.config.experiment import Experiment
 from dqn.config.section import Custom
 from dqn.errors import UserError
 from dqn.fast import adam, graphs, layers, pipeline
+from dqn.fast.background_frames import BackgroundFrames
+from dqn.fast.device_frames import DeviceFrames
 from dqn.fast.whole_update import GraphLearner
 from dqn.networks.q_network import QNetwork
+from dqn.replay.buffer import ReplayBuffer
+from dqn.replay.frames import CompressedFrames, is_compressed
+from dqn.spaces import Spaces
 
 LARGEST_TAPED_PASS = 30_000_000  # multiplications for a batch. Beyond it, two lanes gain more than a tape
 
@@ -45,6 +50,10 @@ class Speed:
     @property
     def replay_agent(self) -> type[ReplayAgent]:
         return pipeline.PrefetchingAgent if self._in_lanes else ReplayAgent
+
+    @property
+    def compressed_frames(self) -> type[CompressedFrames]:
+        return BackgroundFrames if self._is_fast else CompressedFrames
 
     def objective(self) -> Objective:
         is_shared = self._in_lanes and self._is_on_cpu and not self._is_whole
@@ -78,6 +87,8 @@ class Speed:
     def finish(self, agent: NeuralAgent) -> None:
         """Comes after all copies of the network are made."""
         network = agent.acting_network
+        if isinstance(agent, pipeline.PrefetchingAgent) and network.device.type == "cuda":
+            self._keep_frames_on_device(agent.replay, network.spaces, network.device)
         if self._experiment.accelerate == "compile":
             torch.compiler.reset()  # It compiles a function only so many times, over all runs of a process.
             if not self._is_whole:
@@ -88,6 +99,12 @@ class Speed:
         if self._capture and not network.memory:
             graphs.act_by_graph(network, self._experiment.num_envs, self._capture)
 
+    def _keep_frames_on_device(self, replay: ReplayBuffer, spaces: Spaces, device: torch.device) -> None:
+        settings: Any = self._experiment.agent
+        transitions = len(replay) or min(settings.replay.capacity, self._experiment.steps)  # logs are in
+        if is_compressed(spaces) and not spaces.parts and DeviceFrames.fits(spaces, transitions, device):
+            replay.read = DeviceFrames(replay.observations, spaces, transitions, device)
+
 
 def _capture(experiment: Experiment, network: QNetwork, is_known: bool) -> graphs.Capture | None:
     if experiment.accelerate == "compile":
@@ -95,6 +112,8 @@ def _capture(experiment: Experiment, network: QNetwork, is_known: bool) -> graph
     if experiment.accelerate == "cuda_graphs":
         _check_capturable(network)
         return graphs.cuda_graph
+    if network.device.type == "cuda":
+        return graphs.cuda_graph if experiment.accelerate == "auto" and experiment.fast and is_known else None
     settings: Any = experiment.agent
     fractions = getattr(network.head, "samples", 1)
     work = settings.batch_size * fractions * sum(weight.numel() for weight in network.parameters())

@@ -1,7 +1,5 @@
 """Atari on ALE's native environment, which emulates and prepares the frames in threads of its own."""
 
-import os
-import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -16,10 +14,10 @@ from dqn.envs.actions import Actions
 from dqn.envs.atari import AtariSettings
 from dqn.envs.backend import Backend, Outcome, View, read_spaces
 from dqn.envs.observations import Reading
+from dqn.runtime.limits import give_way
 from dqn.spaces import Spaces
 
 THREADS_PER_SPARE = 4  # In the time of one seeding, these play about as many steps as a seed lasts.
-NICENESS = 10  # Sixteen such threads together still weigh more than one of another program.
 FULL_STRENGTH = [1.0]  # of a paddle
 
 Seeded = tuple[AtariVectorEnv, np.ndarray, int]  # an emulator, with its first observation and lives
@@ -43,7 +41,7 @@ class NativeAtari(Backend):
     ) -> None:
         self.num_envs, self.seeds_ahead = num_envs, -(-threads // THREADS_PER_SPARE)
         self._make: Callable[[], AtariVectorEnv] = partial(_emulator, settings, stack)
-        self._seeder = ThreadPoolExecutor(threads, initializer=_give_way)
+        self._seeder = ThreadPoolExecutor(threads, initializer=give_way)  # The emulators inherit it.
         self._playing: list[Any] = [None] * num_envs
         self._idle, self._spares = (
             [first := self._seeder.submit(self._make).result()],
@@ -111,13 +109,6 @@ class NativeAtari(Backend):
             return emulator, observation[0], info["lives"][0]
 
         return self._seeder.submit(start)
-
-
-def _give_way() -> None:
-    """Lowers this thread's priority, which the emulators that it makes inherit. They then fill the time
-    that learning leaves free, and do not interrupt it. Only Linux keeps a priority for each thread."""
-    if sys.platform == "linux":
-        os.nice(NICENESS)
 
 
 def _emulator(settings: AtariSettings, stack: int) -> AtariVectorEnv:

@@ -3,6 +3,7 @@
 A graph works on fixed tensors. So all that the host contributes, such as noise, is put there beforehand.
 """
 
+import gc
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -110,6 +111,7 @@ def cuda_graph(function: Callable[..., Any], inputs: Sequence[Tensor]) -> Callab
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         function(*inputs)
+    gc.collect()  # An older graph that is freed during a capture would spoil it.
     with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         outputs = function(*inputs)
     torch.cuda.current_stream().wait_stream(stream)

@@ -95,8 +95,10 @@ class PrefetchingAgent(ReplayAgent):
             self._prefetched = later, lanes.start(partial(super().batch, later))
         return batch
 
-    def send(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
-        return send(arrays, self.model.device)
+    def send(self, arrays: Sequence[np.ndarray | Tensor]) -> list[Tensor]:
+        """Frames may be on the device already."""
+        sent = iter(send([array for array in arrays if not isinstance(array, Tensor)], self.model.device))
+        return [array if isinstance(array, Tensor) else next(sent) for array in arrays]
 
     def observe(self, transition: Transition) -> None:
         if self._prefetched:

@@ -1,14 +1,17 @@
 """The replay buffer. It stores single steps, and sums n of them when it is sampled."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from dqn.experience import Batch, State, Transition
-from dqn.replay.frames import BLANK, ObservationStore, refill
+from dqn.replay.frames import BLANK, CompressedFrames, ObservationStore, refill
 from dqn.replay.samplers import Sampler
 from dqn.spaces import Spaces
+
+Reader = Callable[..., list[Any]]  # as `ObservationStore.read`
 
 
 class Steps(NamedTuple):
@@ -56,12 +59,14 @@ class ReplayBuffer:
         rng: np.random.Generator,
         longest: int = 1,
         grace_steps: int = 0,
+        compressed: type[CompressedFrames] = CompressedFrames,
     ) -> None:
         self.sampler, self.steps_until_ready = sampler, longest * num_envs
         self._spaces, self.num_envs, self._capacity, self._rng = spaces, num_envs, capacity, rng
         self._rows = capacity + self.steps_until_ready + grace_steps
         self._table = Steps.zeros(self._rows, spaces)
-        self._observations = ObservationStore(spaces, self._rows, num_envs)
+        self._observations = ObservationStore(spaces, self._rows, num_envs, compressed)
+        self.read: Reader = self._observations.read  # for the observations of a batch
         self._stacks = np.full(
             (num_envs, ObservationStore.depth_of(spaces)), BLANK
         )  # the present observations
@@ -74,6 +79,10 @@ class ReplayBuffer:
     def keys(self) -> np.ndarray:
         """The keys that can be drawn, oldest first."""
         return np.arange(self._ready - len(self), self._ready)
+
+    @property
+    def observations(self) -> ObservationStore:
+        return self._observations
 
     @property
     def nbytes(self) -> int:
@@ -151,9 +160,7 @@ class ReplayBuffer:
             summed[step] = summed[step - 1] & ~stops[step - 1]
         counts = summed.sum(0)
         first, last = rows[0], rows[counts - 1, np.arange(len(keys))]
-        observation, next_observation = self._observations.read(
-            table.frames.take(first, 0), self._next_frames(last)
-        )
+        observation, next_observation = self.read(table.frames.take(first, 0), self._next_frames(last))
         arrays: list[Any] = [
             observation,
             self._unpacked(table.mask.take(first, 0)),

@@ -37,9 +37,9 @@ class Dictionary:
         """All in one call, during which other threads may run."""
         return self._decompressor.multi_decompress_to_buffer(frames)
 
-    def compress(self, frames: np.ndarray) -> list[bytes]:
+    def compress(self, frames: np.ndarray) -> Any:
         compressor = zstandard.ZstdCompressor(LEVEL, self._dictionary, write_dict_id=False)
-        return [compressor.compress(frame.data) for frame in frames]
+        return compressor.multi_compress_to_buffer([frame.data for frame in frames])
 
 
 class Block:
@@ -52,8 +52,10 @@ class Block:
         self._body = memoryview(sealed.data)[header:]
 
     @classmethod
-    def compress(cls, frames: np.ndarray, dictionary: Dictionary) -> "Block":
-        parts = dictionary.compress(frames)
+    def compress(cls, frames: np.ndarray, dictionary: Dictionary | None) -> "Block":
+        """Without a dictionary, it trains one on these frames."""
+        dictionary = dictionary or Dictionary.train(frames)
+        parts = list(dictionary.compress(frames))
         offsets = np.cumsum([0, *map(len, parts)], dtype=np.int32)
         return cls(Sealed(b"".join([offsets.tobytes(), *parts])), dictionary, len(frames))
 

@@ -95,6 +95,11 @@ class CompressedFrames:
         dictionaries = sum(len(shared.sealed.data) for shared in {block.dictionary for block in blocks})
         return raw + dictionaries + sum(len(block.sealed.data) for block in blocks)
 
+    @property
+    def oldest(self) -> int:
+        """The id of the oldest frame that it holds."""
+        return next(iter(self._blocks), self.count // self._block_length) * self._block_length
+
     def growth(self) -> tuple[float, float]:
         if not self._blocks:
             return len(self._blank), 0
@@ -110,9 +115,7 @@ class CompressedFrames:
             self._open[index] = np.ascontiguousarray(frame, self._dtype).reshape(-1).view(np.uint8)
             self.count += 1
             if index == self._block_length - 1:
-                previous = self._blocks.get(number - 1) if number % BLOCKS_PER_DICTIONARY else None
-                dictionary = previous.dictionary if previous else Dictionary.train(self._open)
-                self._blocks[number] = Block.compress(self._open, dictionary)
+                self._seal(number)
         return np.arange(self.count - len(frames), self.count)
 
     def stacks(self, ids: np.ndarray) -> np.ndarray:
@@ -147,6 +150,13 @@ class CompressedFrames:
         self._open = np.zeros((self._block_length, len(self._blank)), np.uint8)
         self._open[: len(state["open"])] = state["open"]
 
+    def _seal(self, number: int) -> None:
+        self._blocks[number] = Block.compress(self._open, self._dictionary_for(number))
+
+    def _dictionary_for(self, number: int) -> Dictionary | None:
+        previous = self._blocks.get(number - 1) if number % BLOCKS_PER_DICTIONARY else None
+        return previous.dictionary if previous else None
+
     def _frames(self, ids: np.ndarray) -> list[Any]:
         """The bytes of each. Ids must rise, so that those of one dictionary are neighbours."""
         numbers, indices = (part.tolist() for part in np.divmod(ids, self._block_length))
@@ -161,12 +171,14 @@ class CompressedFrames:
 class ObservationStore:
     """Keeps the newest frame of each observation, with a frame store for each of its arrays."""
 
-    def __init__(self, spaces: Spaces, steps: int, num_envs: int) -> None:
+    def __init__(
+        self, spaces: Spaces, steps: int, num_envs: int, compressed: type[CompressedFrames] = CompressedFrames
+    ) -> None:
         self._is_dictionary, self._parts = bool(spaces.parts), spaces.parts or {"": spaces}
         # A step adds at most two frames per environment: its next frame, and a new game's first.
         self._frames_in_reach = 2 * num_envs * (self.depth_of(spaces) + 1)
         self.stores: dict[str, FrameStore] = {
-            name: CompressedFrames(part)
+            name: compressed(part)
             if is_compressed(part)
             else PlainFrames(part, 2 * steps + self._frames_in_reach)
             for name, part in self._parts.items()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import psutil
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+NICENESS = 10  # Sixteen such threads together still weigh more than one of another program.
 
 
 def available_cores() -> int:
@@ -49,3 +51,12 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
 
 def _words(path: Path) -> list[str]:
     return path.read_text().split() if path.is_file() else []
+
+
+def give_way() -> None:
+    """Lowers this thread's priority, so that it fills the time that learning leaves free.
+
+    Only Linux keeps a priority for each thread.
+    """
+    if sys.platform == "linux":
+        os.nice(NICENESS)

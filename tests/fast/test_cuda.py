@@ -13,7 +13,6 @@ from tests.support import CPU, build, drive, sample, small, train, weights
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 GPU = torch.device("cuda", 0)
-MODES = ["none", "compile", "cuda_graphs"]
 
 
 def gradients(device, *overrides):
@@ -24,8 +23,13 @@ def gradients(device, *overrides):
     return torch.cat([weight.grad.flatten().cpu() for weight in agent.learner.network.parameters()])
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("recipe", ["dqn", "swift", "iqn", "rainbow"])
+def cases(*recipes):
+    """Compiling takes up to a minute, so only the first recipe is compiled."""
+    modes = [(recipe, mode) for recipe in recipes for mode in ("none", "cuda_graphs")]
+    return pytest.mark.parametrize(("recipe", "mode"), [(recipes[0], "compile"), *modes])
+
+
+@cases("rainbow", "dqn", "swift", "iqn")
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.03), ("bfloat16", 0.15)])
 def test_gradients_equal_the_cpus(recipe, mode, precision, tolerance):
     expected = gradients(CPU, f"agent={recipe}", "precision=float32")
@@ -33,8 +37,7 @@ def test_gradients_equal_the_cpus(recipe, mode, precision, tolerance):
     assert (found - expected).norm() < tolerance * expected.norm()
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("recipe", ["dqn", "rainbow"])
+@cases("dqn", "rainbow")
 def test_sampling_and_updating_never_wait_for_the_gpu(recipe, mode):
     envs, agent = build(*small(recipe), f"accelerate={mode}", device=GPU)
     drive(envs, agent, 200)
@@ -46,10 +49,9 @@ def test_sampling_and_updating_never_wait_for_the_gpu(recipe, mode):
     assert priorities.isfinite().all()
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("recipe", ["dqn", "rainbow", "pqn"])
+@cases("dqn", "rainbow", "pqn", "swift", "spr", "bbf", "r2d2")
 def test_a_resumed_run_equals_an_unbroken_one(recipe, mode, tmp_path):
-    overrides = *small(recipe, "Catch-v0"), "device=cuda", f"accelerate={mode}"
+    overrides = *small(recipe, "Catch-v0"), "network=auto", "device=cuda", f"accelerate={mode}"
     train(tmp_path / "whole", *overrides, "steps=400")
     dqn.resume(train(tmp_path / "parts", *overrides, "steps=200"), steps=400)
     assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
@@ -69,10 +71,12 @@ def test_two_ranks_resume_exactly_over_nccl():
     assert weights(parts) == weights(train("whole", *overrides, "steps=400"))
 
 
-def test_graphs_learn_what_plain_launches_learn():
-    def learned(mode):
-        envs, agent = build(*small("double"), f"accelerate={mode}", device=GPU)
-        drive(envs, agent, 400)
-        return agent.model.state_dict()
+@pytest.mark.parametrize("task", [[], ["env.id=Catch-v0", "network=auto"]])
+def test_the_fast_path_learns_what_plain_launches_learn(task):
+    def learned(*overrides):
+        envs, agent = build(*small("double"), *task, "optimizer.eps=1e-3", *overrides, device=GPU)
+        with repeatable(GPU):
+            drive(envs, agent, 400)
+        return list(agent.learner.parameters)
 
-    assert_close(learned("cuda_graphs"), learned("none"))
+    assert_close(learned(), learned("fast=false"), atol=1e-5, rtol=1e-4)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from dqn.agents.replay_agent import Draw
-from dqn.replay import frames
+from dqn.building import speed
 from tests.support import build, drive, small
 
 GAMMA = 0.5
@@ -14,7 +14,7 @@ GAMMA = 0.5
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(frames, "CompressedFrames", partial(frames.CompressedFrames, block_bytes=36 * 20))
+    monkeypatch.setattr(speed, "BackgroundFrames", partial(speed.BackgroundFrames, block_bytes=36 * 20))
 
 
 def naive_n_step(history, n, gamma=GAMMA):

@@ -19,7 +19,7 @@ def test_any_image_comes_back_whole(kind, shape, block):
 
 
 def test_the_busiest_game_is_stored_losslessly_in_under_1000_bytes_a_frame():
-    envs, agent = build("env=yars_revenge", "agent=dqn")
+    envs, agent = build("env=yars_revenge", "agent=dqn", "fast=false")
     history = drive(envs, agent, 4800)
     (store,) = agent.replay._observations.stores.values()
     assert len(store._blocks[1].sealed.data) / store._block_length < 1000
