@@ -39,7 +39,7 @@ class Writer:
 
     def map(self, kind: int, a: Tensor | float, b: Tensor | float | None = None, *, out: Tensor) -> Tensor:
         """Number by number. Operands are first spread out to lie as the result does."""
-        operands = [self._like(out, x) for x in (a, a if b is None else b)[: 1 + (b is not None)]]
+        operands = [self._like(out, x) for x in (a, b) if x is not None]
         # In place, the compiled loop would not trust its vectors.
         is_apart = all(x.data_ptr() != out.data_ptr() for x in operands)
         result = out if is_apart and _lies_as(out, torch.empty_like(out)) else torch.empty_like(out)
@@ -51,11 +51,9 @@ class Writer:
         kept = [axis for axis in range(x.ndim) if axis not in summed]
         before = [axis for axis in kept if axis < min(summed, default=0)]
         groups = before, summed, kept[len(before) :]
-        ordered = self._like(torch.empty((x := x.permute([*before, *summed, *groups[2]])).shape), x)
-        sizes = [len(group) for group in groups]
-        counts = [
-            math.prod(part.tolist()) for part in torch.tensor(ordered.shape, dtype=torch.long).split(sizes)
-        ]
+        counts = [math.prod(x.shape[axis] for axis in group) for group in groups]
+        x = x.permute([axis for group in groups for axis in group])
+        ordered = self._like(torch.empty(x.shape), x)
         result = out if out.is_contiguous() else torch.empty(out.shape)
         self._write(kinds.SUM, result, ordered, *counts)
         return out if result is out else self.copy(out, result)
@@ -73,7 +71,7 @@ class Writer:
         return out if result is out else self.copy(out, result)
 
     def norm(self, x: Tensor, out: Tensor) -> Tensor:
-        x = x.permute(x.dim_order())
+        x = x.permute(sorted(range(x.ndim), key=x.stride, reverse=True))  # `dim_order` would load SymPy.
         squares = self.map(kinds.MULTIPLY, x, x, out=torch.empty(x.shape))
         return self.map(kinds.ROOT, self.sum(squares, None, torch.empty_like(out)), out=out)
 
@@ -111,6 +109,34 @@ def _mean(writer: Writer, out: Tensor, x: Tensor, axes: Sequence[int] | None = N
     return writer.map(kinds.DIVIDE, total, x.numel() / out.numel(), out=out)
 
 
+def _error_and_slope(
+    writer: Writer, out: Tensor, x: Tensor, target: Tensor, delta: float
+) -> tuple[Tensor, Tensor]:
+    error = writer.map(kinds.SUBTRACT, x, target, out=torch.empty_like(out))
+    return error, _clamp(writer, torch.empty_like(out), error, -delta, delta)
+
+
+def _huber(
+    writer: Writer, out: Tensor, x: Tensor, target: Tensor, reduction: int = 1, delta: float = 1
+) -> Any:
+    """slope x (error - slope / 2), for each sample."""
+    if reduction:
+        return False
+    error, slope = _error_and_slope(writer, out, x, target, delta)
+    half = writer.map(kinds.DIVIDE, slope, 2, out=torch.empty_like(out))
+    return writer.map(
+        kinds.MULTIPLY, slope, writer.map(kinds.SUBTRACT, error, half, out=torch.empty_like(out)), out=out
+    )
+
+
+def _huber_backward(
+    writer: Writer, out: Tensor, grad: Tensor, x: Tensor, target: Tensor, reduction: int, delta: float
+) -> Any:
+    return not reduction and writer.map(
+        kinds.MULTIPLY, grad, _error_and_slope(writer, out, x, target, delta)[1], out=out
+    )
+
+
 def _join(writer: Writer, out: Tensor, parts: Sequence[Tensor], axis: int = 0) -> Any:
     places = out.split([part.shape[axis] for part in parts], axis)
     return [writer.copy(*pair) for pair in zip(places, parts, strict=True)]
@@ -131,6 +157,7 @@ TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     aten.abs.default: _mapping(kinds.ABS),
     aten.sign.default: _mapping(kinds.SIGN),
     aten.sqrt.default: _mapping(kinds.ROOT),
+    aten.log.default: _mapping(kinds.LOG),
     aten.reciprocal.default: lambda w, out, x: w.map(kinds.DIVIDE, 1, x, out=out),
     aten.threshold_backward.default: lambda w, out, grad, x, at: (
         not at and w.map(kinds.GATE, grad, x, out=out)
@@ -139,6 +166,11 @@ TRANSLATIONS: dict[Any, Callable[..., Any]] = {
         n in (1, 2) and w.map(kinds.MULTIPLY, x, x if n == 2 else 1, out=out)
     ),
     aten.clamp.default: _clamp,
+    aten.huber_loss.default: _huber,
+    aten.huber_loss_backward.default: _huber_backward,
+    aten.slice_backward.default: lambda w, out, grad, _, *place: w.copy(
+        aten.slice(w.copy(out, 0), *place), grad
+    ),
     **dict.fromkeys(
         [aten.sum.default, aten.sum.dim_IntList], lambda w, out, x, axes=None, _=False: w.sum(x, axes, out)
     ),

@@ -1,7 +1,8 @@
 """Dense products and convolutions that compute what PyTorch's own do, sooner on a CPU.
 
 With AVX-512, large matrix products go through oneDNN: the default library uses half of it on AMD processors.
-And nothing in a backward pass waits for a weight's gradient, so the second lane computes those.
+With AVX2, only a few rows times a large weight do, for which the default library would copy that weight.
+Nothing in a backward pass waits for a weight's gradient, so the second lane computes those.
 Weights are kept in float32, and each layer computes in the type of its input.
 """
 
@@ -16,7 +17,8 @@ from torch.nn import functional
 
 from dqn.fast import lanes
 
-PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_ONEDNN, INSTRUCTIONS = torch.backends.mkldnn.is_available(), torch.backends.cpu.get_cpu_capability()
+LARGE_WEIGHT, FEW_ROWS = 1_000_000, 32
 LARGE_PRODUCT = 3_000_000  # below this many multiplications, the overhead outweighs the gain
 LATE_PRODUCT = 30_000_000  # and below this many, that of handing a gradient to the second lane
 
@@ -64,7 +66,7 @@ def convolution(x: Tensor, weight: Tensor, bias: Tensor, stride: Any, padding: A
 
 def times_transposed(a: Tensor, b: Tensor) -> Tensor:
     """The same as `a @ b.T`, without a gradient."""
-    if not _goes_to_onednn(a):
+    if not _goes_to_onednn(a, b):
         return a @ b.T
     # oneDNN copies its second operand. Swapping them spares that, but the result must then be transposed.
     if len(a) < min(b.shape) and b.is_contiguous():
@@ -99,8 +101,11 @@ def _add_gradients_late(parameters: Sequence[Tensor], compute: Callable[[], Sequ
     return True
 
 
-def _goes_to_onednn(x: Tensor) -> bool:
-    return PREFERS_ONEDNN and x.dtype == torch.float32  # PyTorch sends bfloat16 there by itself
+def _goes_to_onednn(a: Tensor, b: Tensor) -> bool:
+    """PyTorch sends bfloat16 there by itself."""
+    is_thin = max(len(a), len(b)) * a.shape[1] >= LARGE_WEIGHT and min(len(a), len(b)) <= FEW_ROWS
+    is_faster = INSTRUCTIONS == "AVX512" or (INSTRUCTIONS == "AVX2" and is_thin and b.is_contiguous())
+    return HAS_ONEDNN and is_faster and a.dtype == torch.float32
 
 
 def _matrix(weight: Tensor) -> Tensor:
@@ -108,7 +113,7 @@ def _matrix(weight: Tensor) -> Tensor:
 
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if not _goes_to_onednn(x):
+    if not _goes_to_onednn(x, weight):
         return functional.linear(x, weight, bias.to(x.dtype))
     return times_transposed(x, weight).contiguous().add_(bias)
 

@@ -7,13 +7,14 @@ grid is the next layer's patch. Pictures enter the same way, as a table of small
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dqn.fast import kernels, tables
+from dqn.fast import kernels, lanes, tables
 from dqn.fast.cells import Cells
 from dqn.fast.simd import VECTOR, add_rows
 from dqn.fast.windows import distinct_windows
@@ -129,10 +130,17 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (table, weight), (windows, by_offset, cell) = context.saved_tensors, context.layout
-        is_needed = context.needs_input_grad[0]
-        rows, kernel = tables.gradients(_padded(grad, 1), _padded(table, 1), windows, by_offset, is_needed)
+        is_needed, kernel = context.needs_input_grad[0], np.zeros_like(by_offset)
+        part = partial(
+            tables.gradients, _padded(grad, 1), _padded(table, 1), windows, by_offset, kernel, is_needed
+        )
+        # Each lane takes half of the kernel's offsets. One lane alone sums in the same order.
+        ours, theirs = np.array_split(np.arange(windows.shape[1]), 2)
+        other_half = lanes.start(partial(part, theirs))
+        rows, for_bias = part(ours), grad.sum(0)
+        rows += other_half()
         for_table = torch.from_numpy(rows[:, : table.shape[1]]) if is_needed else None
-        return for_table, _like_weight(kernel, weight, cell), grad.sum(0), None, None, None
+        return for_table, _like_weight(kernel, weight, cell), for_bias, None, None, None
 
 
 class _Rows(torch.autograd.Function):

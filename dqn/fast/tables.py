@@ -40,13 +40,18 @@ def convolve(table: np.ndarray, windows: np.ndarray, weight: np.ndarray, bias: n
 
 @jit
 def gradients(
-    grad: np.ndarray, table: np.ndarray, windows: np.ndarray, weight: np.ndarray, for_table: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """That of the table, which is empty unless it is asked for, and that of the weight."""
+    grad: np.ndarray,
+    table: np.ndarray,
+    windows: np.ndarray,
+    weight: np.ndarray,
+    weight_grad: np.ndarray,
+    for_table: bool,
+    own_offsets: np.ndarray,
+) -> np.ndarray:
+    """Adds to the weight's gradient at these offsets. Returns their share of the table's, if that is asked for."""
     outputs, offsets, inputs = weight.shape
     table_grad = np.zeros((len(table) * for_table, inputs), np.float32)
-    weight_grad = np.zeros((outputs, offsets, inputs), np.float32)
-    for offset in range(offsets):
+    for offset in own_offsets:
         rows, which = _rows_at(windows, offset, len(table))
         sums = np.zeros((len(rows), outputs), np.float32)
         add_rows(sums, which, grad, np.arange(len(grad)))
@@ -54,7 +59,7 @@ def gradients(
         if for_table:
             add_product(table_grad, in_table, sums, row_starts(sums), 1, weight, in_weight, inputs)
         add_product(weight_grad, in_weight, sums, np.arange(outputs), outputs, table, in_table, inputs)
-    return table_grad, weight_grad
+    return table_grad
 
 
 @jit

@@ -12,7 +12,7 @@ from dqn.fast.simd import add_product
 from dqn.runtime.jit import intrinsic, jit
 
 LENGTH = 12  # of an instruction
-COPY, SUM, PRODUCT, ADD, SUBTRACT, MULTIPLY, DIVIDE, AT_LEAST, AT_MOST, GATE, ABS, SIGN, ROOT = range(13)
+COPY, SUM, PRODUCT, ADD, SUBTRACT, MULTIPLY, DIVIDE, AT_LEAST, AT_MOST, GATE, ABS, SIGN, LOG, ROOT = range(14)
 ZERO = np.float32(0)
 
 
@@ -109,6 +109,9 @@ def _map(kind: int, out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     elif kind == SIGN:
         for i in indices:
             out[i] = np.float32(a[i] > ZERO) - np.float32(a[i] < ZERO)
+    elif kind == LOG:
+        for i in indices:
+            out[i] = np.log(a[i])
     else:
         for i in indices:
             out[i] = np.sqrt(a[i])

@@ -59,7 +59,7 @@ def switches(agent: Any) -> dict[str, Switch]:
         "The target's pass early": partial(patch.object, agent, "_predict_early", lambda: None),
         "The target in the second lane": plain(learner.objective, Objective.target),
         "Late gradients": partial(patch.object, kernels, "_add_gradients_late", lambda *_: False),
-        "oneDNN's products": partial(patch.object, kernels, "PREFERS_ONEDNN", False),
+        "oneDNN's products": partial(patch.object, kernels, "HAS_ONEDNN", False),
         "Adam without its wrapper": partial(patch.object, learner, "optimizer", stock_adam),
         "Clipping only when needed": plain(learner, Learner.clip_gradients),
     }

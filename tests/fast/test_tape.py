@@ -15,6 +15,13 @@ FUNCTIONS = {
     "signs": lambda a, b: a.sign() * b.relu() + a.square() + b.clamp(max=0.1),
     "in place": lambda a, b: (a * 1).mul_(b[:, :1]).add_(b).copy_(a + torch.ones_like(b)),
     "alpha": lambda a, b: torch.add(a, b, alpha=2).sub(a, alpha=3),
+    "logarithm": lambda a, b: a.abs().log(),
+    "huber": lambda a, b: [
+        functional.huber_loss(a, b, reduction="none", delta=0.7),
+        functional.huber_loss(a, b),
+        *(torch.ops.aten.huber_loss_backward(a * b, a, b, reduction, 0.7) for reduction in (0, 1)),
+    ],
+    "slices": lambda a, b: torch.ops.aten.slice_backward(a, [len(a) + 2, a.shape[1]], 0, 1, len(a) + 1, 1),
     "sums": lambda a, b: [a.sum(), a.sum(0), b.mean(-1, keepdim=True), (a[:, None] * b[:2]).sum((0, 2))],
     "products": lambda a, b: [a @ b.T, a.T @ b, functional.linear(a, b, b[:, 0])],
     "joins": lambda a, b: [torch.cat([a, b[:, :1]], -1), torch.stack([a, b], 1), a.T.clone()],
