@@ -2,7 +2,7 @@
 # GPU:  docker build -t dqn --build-arg DQN_TORCH=cuda .    (then run with --gpus all)
 # No GPU is visible during a build, so `cuda` is CUDA 13. For a driver below 580, or a card older than
 # Turing, use DQN_TORCH=cu126.
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim
 
 # accelerate=compile builds C++ for the CPU, and Triton builds C for a GPU.
 # hadolint ignore=DL3008

@@ -12,6 +12,7 @@ from __future__ import annotations  # so that an old Python gets as far as the m
 import hashlib
 import os
 import platform
+import re
 import runpy
 import signal
 import subprocess
@@ -24,10 +25,13 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 PIP_INSTALL = [PYTHON, "-m", "pip", "install", "--quiet", "--prefer-binary"]
-ON_PYPI = {"Linux": "cu130", "Windows": "cpu", "Darwin": "cpu"}  # the build that has no suffix there
+ON_PYPI = {"Linux": "cu132", "Windows": "cpu", "Darwin": "cpu"}  # the build that has no suffix there
 
-if not (3, 11) <= sys.version_info[:2] <= (3, 13):
-    sys.exit(f"dqn needs Python 3.11, 3.12 or 3.13, and this is {sys.version.split()[0]}.")
+if not (3, 12) <= sys.version_info[:2] <= (3, 14):
+    sys.exit(
+        f"This is Python {platform.python_version()}. dqn needs 3.12 to 3.14, the newest for which Atari's "
+        "emulator is built. Run this again with python3.14, or on Windows with py -3.14."
+    )
 # An import would load the package `dqn`, whose dependencies may not be there yet.
 builds = SimpleNamespace(**runpy.run_path(str(ROOT / "dqn/runtime/torch_builds.py")))
 
@@ -57,20 +61,33 @@ def installed(pattern: str) -> dict[str, str]:
     return dict(folder.stem.split("-", 1) for folder in folders)
 
 
+def python_of_venv() -> str | None:
+    """Such as "3.14"."""
+    settings = VENV / "pyvenv.cfg"
+    found = settings.exists() and re.search(r"^version = (\d+\.\d+)", settings.read_text(), re.MULTILINE)
+    return found[1] if found else None
+
+
 def install_torch(build: str) -> None:
     is_on_pypi = build == ON_PYPI.get(platform.system())
-    version = builds.TESTED_TORCH if is_on_pypi else f"{builds.TESTED_TORCH}+{build}"
+    version = builds.TESTED_TORCH if is_on_pypi else builds.version_of(build)
     if installed("torch").get("torch") == version:
         return
-    print(f"Installing PyTorch {builds.TESTED_TORCH} ({build}).", flush=True)
+    print(f"Installing PyTorch {version.partition('+')[0]} ({build}).", flush=True)
     if libraries := installed("nvidia_*_cu1?"):  # Those of CUDA 12 and 13 overwrite each other's files.
         subprocess.run([PYTHON, "-m", "pip", "uninstall", "--quiet", "--yes", *libraries], check=True)
     if is_on_pypi:  # With ==, any other build of this version would do.
         subprocess.run([*PIP_INSTALL, f"torch==={version}"], check=True)
         return
     command = [*PIP_INSTALL, f"torch=={version}"]
-    if subprocess.run(command, capture_output=True).returncode:  # A mirror may hold it, so ask that first.
-        subprocess.run([*command, "--extra-index-url", f"{builds.TORCH_INDEX}/{build}"], check=True)
+    if not subprocess.run(
+        command, capture_output=True
+    ).returncode:  # A mirror may hold it, so ask that first.
+        return
+    command += ["--extra-index-url", f"{builds.TORCH_INDEX}/{build}"]
+    if subprocess.run(command, check=build != "cpu").returncode:
+        print("PyTorch's own index cannot be reached. PyPI's build is larger, and runs on a CPU too.")
+        install_torch(ON_PYPI[platform.system()])
 
 
 def install(extras: str) -> None:
@@ -85,6 +102,8 @@ def install(extras: str) -> None:
     if build == present and project_stamp.exists():
         return
     print(f"Installing into {VENV}. This happens once, and takes a minute or two.", flush=True)
+    if (made_by := python_of_venv()) and made_by != "{}.{}".format(*sys.version_info):
+        sys.exit(f"{VENV} is for Python {made_by}. Delete that folder, and run this command again.")
     venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     project_stamp.unlink(missing_ok=True)
     if build != present:

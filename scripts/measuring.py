@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import psutil
@@ -25,7 +25,6 @@ from dqn.experience import Transition
 from dqn.runs.folder import Run
 from dqn.training.loop import play
 
-T = TypeVar("T")
 CPU = torch.device("cpu")
 SLOW, SLOW_MARK_STEPS = ("iqn", "btr", "der", "rainbow"), 128  # the usual logging period would take too long
 WARMUP_STEPS = 8000  # enough that most sampled frames have to be decompressed
@@ -41,7 +40,7 @@ class Job:
     seconds: int
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
+def in_new_process[T](function: Callable[..., T], *arguments: Any) -> T:
     """So that no measurement inherits the threads, caches or memory of another."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

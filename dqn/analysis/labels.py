@@ -5,14 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from dqn.analysis.trial import Trial
 from dqn.errors import UserError
 from dqn.tree import FREE_KEYS, TARGET, flatten
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 Settings = dict[str, Any]
 
 NOT_THE_AGENT = (*FREE_KEYS, "seed", "env", "protocol", "launcher", "sweeper", "hydra", "trainer")
@@ -22,7 +20,7 @@ LOG_KEYS = ("data", "categories", "ignore")  # of `env`. They tell nothing of a 
 USERS_KEYS = ("env", "wrappers.custom")  # Under these, an absent key is a choice.
 
 
-def group_by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def group_by[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,8 +37,6 @@ from dqn.replay.sequences import SequenceBuffer
 from dqn.runtime.device import choose_precision
 from dqn.schedule import Schedule
 from dqn.spaces import Spaces
-
-P = TypeVar("P", bound=Part)
 
 
 def build_neural_agent(
@@ -202,7 +200,7 @@ def _build_resets(experiment: Experiment, spaces: Spaces) -> ShrinkAndPerturb | 
     return ShrinkAndPerturb(make_network, **agent.resets.model_dump()) if agent.resets.every_steps else None
 
 
-def _of_kind(kind: type[P], parts: Sequence[Part]) -> list[P]:
+def _of_kind[P: Part](kind: type[P], parts: Sequence[Part]) -> list[P]:
     """One class may fill several slots, such as an exploration that has a loss of its own."""
     return [part for part in parts if isinstance(part, kind)]
 

@@ -1,6 +1,6 @@
 """The keys that agents of every kind share."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -9,10 +9,8 @@ from dqn.config.section import Count, Custom, NonNegative, Period, Positive, Sec
 from dqn.errors import UserError
 from dqn.schedule import Schedule
 
-T = TypeVar("T")
 
-
-def build_part(key: str, section: Custom, base: type[T]) -> T:
+def build_part[T](key: str, section: Custom, base: type[T]) -> T:
     """Builds the user's class for the slot `agent.KEY`, which must be a subclass of `base`."""
     if not isinstance(part := section.build(), base):
         raise UserError(

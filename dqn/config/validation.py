@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -11,12 +11,10 @@ from dqn.config.schema import known_keys
 from dqn.errors import UserError, suggest
 from dqn.tree import flatten
 
-S = TypeVar("S", bound=BaseModel)
-
 MAX_MISTAKES_SHOWN = 4
 
 
-def validate(
+def validate[S: BaseModel](
     schema: type[S], config: Any, untrusted_file: Path | None = None, groups: Iterable[str] = ()
 ) -> S:
     """With `untrusted_file`, the config came from there, and the code that it names is never imported.

@@ -8,13 +8,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import cv2
 import numpy as np
 import torch
-
-T = TypeVar("T")
 
 LARGEST_KEPT_BLOCK = 33_000_000  # just under glibc's limit
 
@@ -25,7 +22,7 @@ def has_second() -> bool:
     return _second_lane.get() is not None
 
 
-def start(job: Callable[[], T]) -> Callable[[], T]:
+def start[T](job: Callable[[], T]) -> Callable[[], T]:
     """Runs a job in the second lane, or at once if there is none. Call the result to wait for its value."""
     if lane := _second_lane.get():
         return lane.submit(job).result

@@ -48,7 +48,7 @@ def gradients(
     for_table: bool,
     own_offsets: np.ndarray,
 ) -> np.ndarray:
-    """Adds to the weight's gradient at these offsets. Returns their share of the table's, if that is asked for."""
+    """Adds to the weight's gradient at these offsets. Returns their share of the table's, if wanted."""
     outputs, offsets, inputs = weight.shape
     table_grad = np.zeros((len(table) * for_table, inputs), np.float32)
     for offset in own_offsets:

@@ -78,7 +78,7 @@ class QNetwork(nn.Module):
         self.head = head
         head.attach(width, self.noise)
         self.filter = ActionFilter(dense(spaces.num_actions), bcq_threshold) if bcq_threshold else None
-        self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last).eval()
 
     @property
     def device(self) -> torch.device:

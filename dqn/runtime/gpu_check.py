@@ -11,13 +11,13 @@ import torch
 from dqn.runtime.programs import program
 from dqn.runtime.torch_builds import (
     OLDEST_DRIVER,
-    TESTED_TORCH,
     TORCH_INDEX,
     Card,
     ask_nvidia_smi,
     choose_build,
     has_code_for,
     listed_cards,
+    version_of,
 )
 
 
@@ -64,8 +64,8 @@ def _cure(cards: list[Card]) -> str:
         updated = [card._replace(driver=sys.maxsize) for card in cards]
         if cards[0].driver < min(OLDEST_DRIVER.values()) or choose_build(*host, updated) != "cpu":
             return f"Update the driver to {newest_driver} or later, if NVIDIA offers that for this card."
-        return f"No published build of PyTorch {TESTED_TORCH} supports it."
+        return "No published build of a recent PyTorch supports it."
     if build == f"cu{torch.version.cuda}".replace(".", "") and usable_gpus():
         return "No build serves all of this machine's cards. Leave it out of CUDA_VISIBLE_DEVICES."
-    install = f"install torch=={TESTED_TORCH}+{build} --extra-index-url {TORCH_INDEX}/{build}"
+    install = f"install torch=={version_of(build)} --extra-index-url {TORCH_INDEX}/{build}"
     return f"Install a build that fits:\n  {program('pip', 'pip')} {install}"

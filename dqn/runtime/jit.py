@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from numba import extending, njit
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # It makes a function that compiled code can call, from one that writes that function's instructions.
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 
 @overload
-def jit(function: F, /) -> F: ...
+def jit[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def jit(*, reorders_sums: bool) -> Callable[[F], F]: ...
+def jit[F: Callable[..., Any]](*, reorders_sums: bool) -> Callable[[F], F]: ...
 def jit(function: Any = None, /, *, reorders_sums: bool = False) -> Any:
     """A sum goes in vectors only if its order may change. It is still the same in every run."""
     if function is None:

@@ -9,18 +9,27 @@ import subprocess
 from collections.abc import Iterable
 from typing import NamedTuple
 
-TESTED_TORCH = "2.13.0"
+TESTED_TORCH = "2.16.0"
+OLDER_TORCH = {"cu130": "2.14.1", "cu126": "2.14.1", "cu129": "2.13.0"}  # releases known to have these builds
 TORCH_INDEX = "https://download.pytorch.org/whl"
 
 # The architectures that each build has code for, as compute capabilities times ten. Earlier builds win ties.
+_FROM_TURING, _TO_HOPPER = (75, 80, 86, 90, 100, 120), (50, 60, 70, 75, 80, 86, 90)
+_ON_ARM = (80, 90, 100, 110, 120)
 ARCHITECTURES = {
     ("Linux", "x86_64"): {
-        "cu130": (75, 80, 86, 90, 100, 120),
-        "cu126": (50, 60, 70, 75, 80, 86, 90),
-        "cu129": (75, 80, 86, 90, 100, 120),
+        "cu132": _FROM_TURING,
+        "cu130": _FROM_TURING,
+        "cu126": _TO_HOPPER,
+        "cu129": _FROM_TURING,
     },
-    ("Linux", "aarch64"): {"cu130": (80, 90, 100, 110, 120), "cu126": (80, 90), "cu129": (80, 90, 100, 120)},
-    ("Windows", "AMD64"): {"cu130": (75, 80, 86, 90, 100, 120), "cu126": (50, 60, 70, 75, 80, 86, 90)},
+    ("Linux", "aarch64"): {
+        "cu132": _ON_ARM,
+        "cu130": _ON_ARM,
+        "cu126": (80, 90),
+        "cu129": (80, 90, 100, 120),
+    },
+    ("Windows", "AMD64"): {"cu132": _FROM_TURING, "cu130": _FROM_TURING, "cu126": _TO_HOPPER},
 }
 OLDEST_DRIVER = {"12": 525, "13": 580}  # for each major version of CUDA
 JETSONS = (53, 62, 72, 87)  # they run only code that was compiled for them
@@ -32,6 +41,11 @@ class Card(NamedTuple):
     name: str
     driver: int
     capability: int
+
+
+def version_of(build: str) -> str:
+    """The release to install, such as "2.16.0+cpu"."""
+    return f"{OLDER_TORCH.get(build, TESTED_TORCH)}+{build}"
 
 
 def ask_nvidia_smi() -> str:
@@ -59,7 +73,7 @@ def has_code_for(capability: int, architectures: Iterable[int]) -> bool:
 
 
 def choose_build(system: str, machine: str, cards: list[Card]) -> str:
-    """The build that runs on the newest card and on most of the others, such as "cu130", or else "cpu".
+    """The build that runs on the newest card and on most of the others, such as "cu132", or else "cpu".
 
     `system` and `machine` are as the `platform` module names them.
     """

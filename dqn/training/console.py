@@ -3,6 +3,7 @@
 import html
 import shutil
 import sys
+import threading
 import time
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -18,6 +19,12 @@ LINE_EVERY_SECONDS = 30
 ESTIMATE_TOLERANCE = 0.25  # a share of the time left; busier screens slow a run down
 
 
+class _Bar(tqdm):
+    """Its watchdog thread would outlive the run, and its lock between processes would start a process."""
+
+    monitor_interval, _lock = 0, threading.RLock()
+
+
 class Console:
     """What it says goes to the log too. Unless it is `verbose`, it goes only there."""
 
@@ -26,9 +33,8 @@ class Console:
         self._last_line = -float("inf")
         self._announced_end: float | None = None
         self._notebook = NotebookBar() if verbose and _is_in_notebook() else None
-        tqdm.monitor_interval = 0  # its watchdog thread would outlive the run
         size = shutil.get_terminal_size()  # tqdm hides its bar on a terminal that reports no size
-        self._bar = tqdm(
+        self._bar = _Bar(
             total=budget_steps,
             file=sys.stdout,
             disable=not (verbose and sys.stdout.isatty()) or bool(self._notebook),

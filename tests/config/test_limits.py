@@ -5,10 +5,11 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from tests.support import ROOT, small
 
-CAP_BYTES = 4 * 10**9
+CAP_BYTES = (7 if torch.version.cuda else 4) * 10**9  # The libraries of CUDA count, though they go unused.
 ONE_UPDATE = [
     "agent.warmup_steps=8192",
     "agent.update_every_steps=8",

@@ -9,7 +9,7 @@ from dqn.runtime.gpu_check import gpu_problem, usable_gpus
 ARCH_LISTS = {
     None: "",
     "12.6": "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90",
-    "13.0": "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120",
+    "13.2": "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120",
 }
 CAPABILITIES = {"K80": (3, 7), "GTX 1080": (6, 1), "V100": (7, 0), "L4": (8, 9), "RTX 5090": (12, 0)}
 CAPABILITIES["Later"] = (13, 0)
@@ -18,7 +18,7 @@ CAPABILITIES["Later"] = (13, 0)
 @pytest.fixture
 def machine(monkeypatch):
     def make(cuda, driver, *cards, system="Linux", starts=True):
-        starts = starts and bool(cuda) and driver >= {"12.6": 525, "13.0": 580}[cuda]
+        starts = starts and bool(cuda) and driver >= {"12.6": 525, "13.2": 580}[cuda]
         rows = "".join("{}, {}.10, {}.{}\n".format(card, driver, *CAPABILITIES[card]) for card in cards)
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         monkeypatch.setattr(gpu_check.shutil, "which", lambda name, **_: name)
@@ -36,20 +36,21 @@ def machine(monkeypatch):
 
 
 def install(build):
-    return f"pip install torch==2.13.0+{build} --extra-index-url https://download.pytorch.org/whl/{build}"
+    release = {"cu132": "2.16.0", "cu126": "2.14.1", "cu129": "2.13.0"}[build]
+    return f"pip install torch=={release}+{build} --extra-index-url https://download.pytorch.org/whl/{build}"
 
 
 @pytest.mark.parametrize(
     ("cuda", "driver", "cards", "usable", "words"),
     [
-        (None, 580, ["L4"], [], ["The L4", "without CUDA", install("cu130")]),
-        ("13.0", 550, ["L4"], [], ["driver 580 or later, and this one is 550", install("cu126")]),
-        ("13.0", 470, ["L4"], [], ["this one is 470", "Update the driver to 580"]),
-        ("13.0", 580, ["V100"], [], ["The V100", "no code for it", install("cu126")]),
+        (None, 580, ["L4"], [], ["The L4", "without CUDA", install("cu132")]),
+        ("13.2", 550, ["L4"], [], ["driver 580 or later, and this one is 550", install("cu126")]),
+        ("13.2", 470, ["L4"], [], ["this one is 470", "Update the driver to 580"]),
+        ("13.2", 580, ["V100"], [], ["The V100", "no code for it", install("cu126")]),
         ("12.6", 570, ["RTX 5090"], [], ["no code for it", install("cu129")]),
         ("12.6", 525, ["K80"], [], ["No published build"]),
-        ("13.0", 580, ["L4", "GTX 1080"], [0], ["The GTX 1080", install("cu126")]),
-        ("13.0", 580, ["GTX 1080", "RTX 5090"], [1], ["The GTX 1080", "CUDA_VISIBLE_DEVICES"]),
+        ("13.2", 580, ["L4", "GTX 1080"], [0], ["The GTX 1080", install("cu126")]),
+        ("13.2", 580, ["GTX 1080", "RTX 5090"], [1], ["The GTX 1080", "CUDA_VISIBLE_DEVICES"]),
     ],
 )
 def test_the_cause_and_the_cure_are_said(machine, cuda, driver, cards, usable, words):
@@ -64,11 +65,11 @@ def test_blackwell_on_windows_needs_a_newer_driver(machine):
 
 
 def test_a_fitting_build_that_does_not_start_is_not_replaced(machine):
-    machine("13.0", 580, "L4", starts=False)
+    machine("13.2", 580, "L4", starts=False)
     assert "CUDA does not start" in gpu_problem()
 
 
-@pytest.mark.parametrize(("cuda", "cards"), [("13.0", ["L4", "Later"]), ("12.6", ["GTX 1080"]), (None, [])])
+@pytest.mark.parametrize(("cuda", "cards"), [("13.2", ["L4", "Later"]), ("12.6", ["GTX 1080"]), (None, [])])
 def test_nothing_is_said_when_every_card_works(machine, cuda, cards):
     machine(cuda, 580, *cards)
     assert (gpu_problem(), usable_gpus()) == (None, list(range(len(cards))))
