@@ -26,6 +26,10 @@ def swap_kernels(network: nn.Module) -> None:
             _encode_by_patches(layer)
         elif isinstance(layer, Memory):
             vars(layer)["run"] = partial(_run_cell, layer)
+            if not layer.is_lstm and _is_on_cpu(layer):
+                from dqn.fast.gru import run_pieces
+
+                vars(layer)["run_pieces"] = partial(run_pieces, layer)
         elif kind is nn.Linear and layer.bias is not None:
             vars(layer)["forward"] = partial(_linear, layer)
         elif kind is nn.Conv2d and _is_ordinary(layer):

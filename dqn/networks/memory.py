@@ -71,11 +71,15 @@ class Memory(nn.Module):
     def unroll(self, features: Tensor, state: Tensor, history: History) -> Tensor:
         """The output for each observation of a batch, where `state` is that of each sequence."""
         x = self._input(features, history.last_action)
-        padded = x.new_zeros(history.longest * history.pieces, x.shape[1]).index_copy(0, history.place, x)
         starts = state.new_zeros(history.pieces, state.shape[1]).index_copy(0, history.opening, state)
         with self._in_float32(x):
-            hidden = self.run(padded.unflatten(0, (history.longest, -1)), starts)
-        return self._output(x, hidden.flatten(0, 1).index_select(0, history.place), features.dtype)
+            return self._output(x, self.run_pieces(x, starts, history), features.dtype)
+
+    def run_pieces(self, x: Tensor, starts: Tensor, history: History) -> Tensor:
+        """The cell's output for each input. The pieces run side by side, padded to the longest."""
+        padded = x.new_zeros(history.longest * history.pieces, x.shape[1]).index_copy(0, history.place, x)
+        hidden = self.run(padded.unflatten(0, (history.longest, -1)), starts)
+        return hidden.flatten(0, 1).index_select(0, history.place)
 
     def run(self, steps: Tensor, state: Tensor) -> Tensor:
         """From inputs [time, batch, ...] to the cell's outputs."""

@@ -16,7 +16,7 @@ from dqn.fast.adam import Adam
 from dqn.fast.layers import swap_kernels
 from dqn.fast.shifts import CompiledShift
 from dqn.spaces import Spaces
-from tests.support import SMALL_ATARI, build, drive, sample, train, weights
+from tests.support import SMALL_ATARI, build, drive, sample, small, train, weights
 
 
 @pytest.mark.parametrize("recipe", ["swift", "rainbow", "spr"])
@@ -85,6 +85,17 @@ def test_bfloat16_gives_nearly_the_gradients_of_float32(overrides, fast):
     low, full = gradients("bfloat16"), gradients("float32")
     assert low.dtype == torch.float32
     assert 0 < (low - full).norm() < 0.15 * full.norm()
+
+
+@pytest.mark.parametrize("units", [16, 48, 20])
+def test_a_compiled_gru_gives_plain_pytorchs_gradients_over_games_of_any_length(units):
+    def gradients(fast):
+        memory = "network.memory=gru", f"network.memory_units={units}", "agent.replay.sequence.steps=12"
+        envs, agent = build(*small("double"), *memory, "agent.batch_size=60", f"fast={fast}")
+        drive(envs, agent, 200)
+        return {name: weight.grad for name, weight in agent.learner.network.named_parameters()}
+
+    assert_close(gradients(True), gradients(False), atol=2e-6, rtol=1e-3)
 
 
 def test_tuned_layers_work_with_an_ordinary_backward_call():
