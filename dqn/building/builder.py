@@ -91,7 +91,7 @@ def built(
 
 def _wants_two_lanes(experiment: Experiment, spaces: Spaces, device: torch.device, update_bytes: int) -> bool:
     if device.type == "cpu":  # PyTorch's compiler wants a single thread.
-        return update_bytes >= SMALL_UPDATE_BYTES and experiment.accelerate in ("auto", "none")
+        return update_bytes >= SMALL_UPDATE_BYTES and experiment.accelerate == "none"
     return device.type == "cuda" and bool(spaces.is_picture or spaces.parts)  # MPS is not safe in threads.
 
 

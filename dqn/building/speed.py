@@ -87,7 +87,8 @@ class Speed:
     def finish(self, agent: NeuralAgent) -> None:
         """Comes after all copies of the network are made."""
         network = agent.acting_network
-        if isinstance(agent, pipeline.PrefetchingAgent) and network.device.type == "cuda":
+        is_accelerated = network.device.type == "cuda" and self._experiment.accelerate != "none"
+        if is_accelerated and isinstance(agent, pipeline.PrefetchingAgent):
             self._keep_frames_on_device(agent.replay, network.spaces, network.device)
         if self._experiment.accelerate == "compile":
             torch.compiler.reset()  # It compiles a function only so many times, over all runs of a process.
@@ -112,8 +113,6 @@ def _capture(experiment: Experiment, network: QNetwork, is_known: bool) -> graph
     if experiment.accelerate == "cuda_graphs":
         _check_capturable(network)
         return graphs.cuda_graph
-    if network.device.type == "cuda":
-        return graphs.cuda_graph if experiment.accelerate == "auto" and experiment.fast and is_known else None
     settings: Any = experiment.agent
     fractions = getattr(network.head, "samples", 1)
     work = settings.batch_size * fractions * sum(weight.numel() for weight in network.parameters())

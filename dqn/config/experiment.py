@@ -72,7 +72,7 @@ class Experiment(Task):
     threads: Annotated[Count, Field(ge=1, le=512)] | None = None  # null takes the cores that we may use
     device: str = "auto"
     precision: Literal["float32", "bfloat16", "auto"] = "float32"  # auto: bfloat16 on a GPU that has it
-    accelerate: Literal["auto", "none", "compile", "cuda_graphs"] = "auto"  # all are meant for a GPU
+    accelerate: Literal["none", "compile", "cuda_graphs"] = "none"  # both are meant for a GPU
     fast: bool = True  # false runs plain PyTorch on one thread
     verbose: bool = True  # false prints only errors
     name: Text | None = None  # gives stable folders under runs/NAME/
@@ -117,9 +117,7 @@ class Experiment(Task):
         if not self.is_neural:
             given = [key for key in (*NEURAL_SECTIONS, "backup") if getattr(self, key)]
             given += [
-                key
-                for key in NEURAL_KEYS
-                if getattr(self, key) not in (type(self).model_fields[key].default, "none")
+                key for key in NEURAL_KEYS if getattr(self, key) != type(self).model_fields[key].default
             ]
             if given:
                 raise ValueError(f"{given[0]}: agent={agent.name} has no network. Leave it out.")

@@ -41,12 +41,11 @@ class NativeAtari(Backend):
     ) -> None:
         self.num_envs, self.seeds_ahead = num_envs, -(-threads // THREADS_PER_SPARE)
         self._make: Callable[[], AtariVectorEnv] = partial(_emulator, settings, stack)
-        self._seeder = ThreadPoolExecutor(threads, initializer=give_way)  # The emulators inherit it.
+        self._maker = ThreadPoolExecutor(1, initializer=give_way)  # The emulators inherit its priority.
+        self._seeder = ThreadPoolExecutor(threads, initializer=give_way)
         self._playing: list[Any] = [None] * num_envs
-        self._idle, self._spares = (
-            [first := self._seeder.submit(self._make).result()],
-            dict[int, Future[Seeded]](),
-        )
+        self._idle = [first := self._new_emulator()]
+        self._spares: dict[int, Future[Seeded]] = {}
         names = [action.name for action in first.ale.get_action_set()]
         one: gym.Env = gym.Env()
         one.observation_space, one.action_space = first.single_observation_space, Discrete(len(names))
@@ -97,14 +96,18 @@ class NativeAtari(Backend):
         return [Actions.of(self.spaces).describe()]
 
     def close(self) -> None:
+        self._maker.shutdown()
         self._seeder.shutdown(cancel_futures=True)
         self._playing, self._idle, self._spares = [], [], {}  # Their own close() leaves the threads running.
 
+    def _new_emulator(self) -> AtariVectorEnv:
+        """Making one holds Python's lock, so they are made one by one, while the earlier ones are seeded."""
+        return self._maker.submit(self._make).result()
+
     def _seed(self, seed: int) -> Future[Seeded]:
-        idle = self._idle.pop() if self._idle else None
+        emulator = self._idle.pop() if self._idle else self._new_emulator()
 
         def start() -> Seeded:
-            emulator = idle or self._make()
             observation, info = emulator.reset(seed=np.array([seed]))
             return emulator, observation[0], info["lives"][0]
 

@@ -79,4 +79,4 @@ def test_the_fast_path_learns_what_plain_launches_learn(task):
             drive(envs, agent, 400)
         return list(agent.learner.parameters)
 
-    assert_close(learned(), learned("fast=false"), atol=1e-5, rtol=1e-4)
+    assert_close(learned("accelerate=cuda_graphs"), learned("fast=false"), atol=1e-5, rtol=1e-4)
