@@ -25,7 +25,9 @@ FEATURES = {
     "With prioritized replay": ["replay=prioritized"],
     "With a loss term of your own": [f"agent.loss_terms.small._target_={__spec__.name}.SmallValues"],
     "With `network.memory=gru`": ["network.memory=gru"],
+    "With `network.memory=lstm`": ["network.memory=lstm"],
     "With `fast=false`": ["fast=false"],
+    "With `network.memory=gru fast=false`": ["network.memory=gru", "fast=false"],
 }
 
 

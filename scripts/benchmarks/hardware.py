@@ -17,6 +17,8 @@ import torch
 from ale_py.vector_env import AtariVectorEnv
 
 from dqn.agents.learner import Learner
+from dqn.building.speed import Speed
+from dqn.fast.device_frames import DeviceFrames
 from dqn.networks.q_network import QNetwork
 from dqn.runtime.limits import available_cores
 from scripts.measuring import (
@@ -40,8 +42,16 @@ def bare_emulator(game: str, seconds: float) -> float:
     return steady_speed(lambda: len(envs.step(rng.integers(envs.single_action_space.n, size=16))[0]), seconds)
 
 
-def host_alone(game: str, seconds: float) -> float:
-    """A whole run whose network costs nothing: it still acts, stores, compresses, samples and logs."""
+def host_alone(game: str, seconds: float, keeps_frames: bool = False) -> float:
+    """A whole run whose network costs nothing: it still acts, stores, compresses, samples and logs.
+
+    With `keeps_frames`, a device that costs nothing holds the frames, as a GPU does under `accelerate`.
+    """
+
+    def finish(_: Speed, agent: Any) -> None:
+        if keeps_frames:
+            replay, device = agent.replay, torch.device("meta")
+            replay.read = DeviceFrames(replay.observations, agent.model.spaces, 200_000, device)
 
     def update(learner: Any, batch: Any) -> torch.Tensor:
         learner.updates += 1
@@ -51,7 +61,11 @@ def host_alone(game: str, seconds: float) -> float:
         return rng.random((len(observation), network.spaces.num_actions))
 
     rng = np.random.default_rng(0)
-    with patch.object(Learner, "update", update), patch.object(QNetwork, "q_array", q_array):
+    with (
+        patch.object(Learner, "update", update),
+        patch.object(QNetwork, "q_array", q_array),
+        patch.object(Speed, "finish", finish),
+    ):
         return training_speed([f"env={game}", "device=cpu"], seconds, HOST_WARMUP_STEPS)
 
 
@@ -70,6 +84,11 @@ def rows(game: str, seconds: float) -> dict[str, tuple[str, Side, Side]]:
         "host": (
             "`swift` with a network that costs nothing, and the bare emulator",
             (partial(host_alone, game, seconds), False),
+            (partial(bare_emulator, game, seconds), False),
+        ),
+        "frames": (
+            "The same with the frames on the device, and the bare emulator",
+            (partial(host_alone, game, seconds, keeps_frames=True), False),
             (partial(bare_emulator, game, seconds), False),
         ),
         "ranks": (

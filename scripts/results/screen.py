@@ -33,6 +33,13 @@ def evaluation(candidate: str, game: str, seed: int, folder: Path) -> tuple[floa
     return result["mean"], float(np.arcsinh(2 * result["human_normalized"]) / 2)
 
 
+def with_interval(gains: np.ndarray) -> str:
+    """Their mean, with its 95% bootstrap interval."""
+    means = np.random.default_rng(0).choice(gains, (RESAMPLES, len(gains))).mean(1)
+    low, high = np.quantile(means, [0.025, 0.975])
+    return f"{gains.mean():+.2f} ({low:+.2f} to {high:+.2f})"
+
+
 def screen(candidate: str, seeds: list[int], folder: Path) -> None:
     """Prints each game's score, and the mean paired gain with a 95% interval over the games."""
     gains, cells = [], []
@@ -44,10 +51,8 @@ def screen(candidate: str, seeds: list[int], folder: Path) -> None:
         )
         gains.append(ours[1] - base[1])
         cells.append(f"{ours[0]:,.1f}")
-    means = np.random.default_rng(0).choice(gains, (RESAMPLES, len(gains))).mean(1)
-    low, high = np.quantile(means, [0.025, 0.975])
     cells += ["dropped"] * (len(GAMES) - len(cells))
-    print_row(candidate or "baseline", *cells, f"{np.mean(gains):+.3f} ({low:+.3f} to {high:+.3f})")
+    print_row(candidate or "baseline", *cells, with_interval(np.array(gains)))
 
 
 if __name__ == "__main__":

@@ -23,16 +23,6 @@ MARKS = 0, 10, SOLVED
 PONG = ("env=pong", "protocol=noop", "eval.episodes=0")
 STICKY_GAMES = ("breakout", "pong", "boxing", "freeway", "space_invaders", "seaquest", "ms_pacman", "enduro")
 STICKY_STEPS, LONG_STEPS = 500_000, 3_000_000
-ABLATION_GAMES, ABLATION_STEPS = ("pong", "boxing"), 120_000
-ABLATIONS = (
-    "agent.shift_share=0",
-    "network.input=scaled",
-    "replay=uniform",
-    "head=scalar",
-    "agent.replay.n_step=1",
-    "agent.gamma=0.99",
-    "agent.average_updates=null",
-)
 
 
 def running_mean(score: np.ndarray, window: int = IN_A_ROW) -> np.ndarray:
@@ -113,10 +103,8 @@ def pong(options: argparse.Namespace) -> None:
     figure.savefig(options.images / "swift_pong.png", dpi=110)
 
 
-def train_sticky(
-    options: argparse.Namespace, folder: str, game: str, steps: int = STICKY_STEPS, *overrides: str
-) -> Run:
-    settings = f"env={game}", f"seed={options.seeds[0]}", f"steps={steps}", "eval.episodes=0", *overrides
+def train_sticky(options: argparse.Namespace, folder: str, game: str, steps: int = STICKY_STEPS) -> Run:
+    settings = f"env={game}", f"seed={options.seeds[0]}", f"steps={steps}", "eval.episodes=0"
     return train_quietly(*settings, run_dir=options.runs / folder)
 
 
@@ -166,30 +154,8 @@ def long(options: argparse.Namespace) -> None:
     figure.savefig(options.images / "swift_long.png", dpi=110)
 
 
-def ablation(options: argparse.Namespace) -> None:
-    """The mean training score over the second half of a short run."""
-
-    def print_scores(name: str, runs: list[Run]) -> None:
-        halves = (
-            score[(step > ABLATION_STEPS / 2) & (step <= ABLATION_STEPS)]
-            for step, _, score in map(games, runs)
-        )
-        print_row(f"`{name}`", *(f"{half.mean():.1f}" for half in halves))
-
-    print_header("Change", *ABLATION_GAMES)
-    print_scores("swift", [train_sticky(options, f"sticky_{game}", game) for game in ABLATION_GAMES])
-    for change in ABLATIONS:
-        print_scores(
-            change,
-            [
-                train_sticky(options, f"{change}_{game}", game, ABLATION_STEPS, change)
-                for game in ABLATION_GAMES
-            ],
-        )
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (pong, sticky, long, ablation)}
+    parts = {part.__name__: part for part in (pong, sticky, long)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", nargs="+", type=int, default=[40, 41, 42, 43, 44])
