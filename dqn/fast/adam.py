@@ -62,3 +62,17 @@ class Adam:
             self.state[index] = {
                 name: value.to(self._parameters[index].device) for name, value in own.items()
             }
+
+
+def spelled_out_step(
+    *lists: list[Tensor], lr: Tensor, beta1: float, beta2: float, weight_decay: float, eps: float, **_: Any
+) -> None:
+    """Stands in for the fused kernel under `torch.compile`, which cannot take its empty list of maxima."""
+    parameters, gradients, means, squares, _maxima, steps = lists
+    for parameter, gradient, mean, square, step in zip(
+        parameters, gradients, means, squares, steps, strict=True
+    ):
+        mean.lerp_(gradient, 1 - beta1)
+        square.lerp_(gradient * gradient, 1 - beta2)
+        direction = mean / (1 - beta1**step) / ((square / (1 - beta2**step)).sqrt() + eps)
+        parameter.sub_(lr * (direction + weight_decay * parameter))

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from dqn.experience import Observation, parts_of, with_parts
 from dqn.fast import kernels
+from dqn.fast.adam import spelled_out_step
 from dqn.fast.transfer import send
 from dqn.networks.noise import Draw, Noise
 from dqn.networks.q_network import QNetwork
@@ -95,11 +96,9 @@ def compiled(function: Callable[..., Any], inputs: Sequence[Tensor]) -> Callable
     """Tracing first puts the backward pass and the optimizer into the same graph as the forward pass."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    traced = make_fx(function)(*inputs)
-    for node in reversed(
-        traced.graph.nodes
-    ):  # `torch.optim` leaves marks for profilers, which do not compile.
-        if getattr(node.target, "namespace", None) == "profiler":
+    traced = make_fx(function, {torch.ops.aten._fused_adamw_.tensor_lr: spelled_out_step})(*inputs)
+    for node in reversed(traced.graph.nodes):
+        if getattr(node.target, "namespace", None) == "profiler":  # `torch.optim`'s marks do not compile.
             traced.graph.erase_node(node)
     traced.recompile()
     return torch.no_grad()(partial(torch.compile(traced, fullgraph=True, dynamic=False), *inputs))

@@ -25,9 +25,9 @@ def test_the_update_compiles_as_one_graph_and_acting_as_another(recipe, count, m
     """`pqn`'s last batch is a smaller one."""
     found, real = [], torch.compile
 
-    def backend(graph, _):
+    def backend(graph, inputs):
         found.append(graph)
-        return graph
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)  # It refuses what Inductor would.
 
     monkeypatch.setattr(torch, "compile", lambda function, **keys: real(function, backend=backend, **keys))
     assert_close(
@@ -37,9 +37,11 @@ def test_the_update_compiles_as_one_graph_and_acting_as_another(recipe, count, m
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["c51", "rainbow", "r2d2"])
-def test_the_real_compiler_learns_the_same(recipe):
-    assert_close(learned(recipe, "accelerate=compile"), learned(recipe), atol=1e-5, rtol=1e-4)
+@pytest.mark.parametrize(
+    "work", [["c51"], ["rainbow"], ["r2d2"], ["swift_100k", *PIXELS]], ids=lambda x: x[0]
+)
+def test_the_real_compiler_learns_the_same(work):
+    assert_close(learned(*work, "accelerate=compile"), learned(*work), atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
