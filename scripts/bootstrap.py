@@ -86,7 +86,7 @@ def install_torch(build: str) -> None:
         return
     command += ["--extra-index-url", f"{builds.TORCH_INDEX}/{build}"]
     if subprocess.run(command, check=build != "cpu").returncode:
-        print("PyTorch's own index cannot be reached. PyPI's build is larger, and runs on a CPU too.")
+        print("PyTorch's own index gave no build. Taking PyPI's, which is larger and runs on a CPU too.")
         install_torch(ON_PYPI[platform.system()])
 
 
