@@ -80,9 +80,8 @@ def install_torch(build: str) -> None:
         subprocess.run([*PIP_INSTALL, f"torch==={version}"], check=True)
         return
     command = [*PIP_INSTALL, f"torch=={version}"]
-    if not subprocess.run(
-        command, capture_output=True
-    ).returncode:  # A mirror may hold it, so ask that first.
+    # A mirror may hold it, so ask that first.
+    if not subprocess.run(command, capture_output=True).returncode:
         return
     command += ["--extra-index-url", f"{builds.TORCH_INDEX}/{build}"]
     if subprocess.run(command, check=build != "cpu").returncode:

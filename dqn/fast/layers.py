@@ -10,7 +10,7 @@ from torch.nn.utils.parametrize import is_parametrized, type_before_parametrizat
 from dqn.fast import kernels
 from dqn.networks.encoders import Encoder
 from dqn.networks.layers import NoisyLinear
-from dqn.networks.memory import Memory
+from dqn.networks.memory import History, Memory
 from dqn.networks.torsos import CNN
 
 MODELESS = (nn.Linear, nn.Conv2d, nn.ReLU, nn.Tanh, nn.Identity, nn.Flatten, nn.LayerNorm, nn.MaxPool2d)
@@ -27,9 +27,7 @@ def swap_kernels(network: nn.Module) -> None:
         elif isinstance(layer, Memory):
             vars(layer)["run"] = partial(_run_cell, layer)
             if not layer.is_lstm and _is_on_cpu(layer):
-                from dqn.fast.gru import run_pieces
-
-                vars(layer)["run_pieces"] = partial(run_pieces, layer)
+                vars(layer)["run_pieces"] = partial(_run_gru, layer)
         elif kind is nn.Linear and layer.bias is not None:
             vars(layer)["forward"] = partial(_linear, layer)
         elif kind is nn.Conv2d and _is_ordinary(layer):
@@ -58,6 +56,12 @@ def _encode_by_patches(encoder: Encoder) -> None:
 def _encode(encoder: Encoder, by_patches: Any, observation: Tensor, dtype: torch.dtype) -> Tensor:
     features = by_patches(observation)
     return Encoder.forward(encoder, observation, dtype) if features is None else features.to(dtype)
+
+
+def _run_gru(memory: Memory, x: Tensor, starts: Tensor, history: History) -> Tensor:
+    from dqn.fast.gru import run_pieces  # It loads Numba, which a policy that only acts does not need.
+
+    return run_pieces(memory, x, starts, history)
 
 
 def _run_cell(memory: Memory, steps: Tensor, state: Tensor) -> Tensor:

@@ -27,9 +27,8 @@ CHANGES = (
     "agent.gamma=0.99 head.v_max=19",
     "agent.epsilon.decay_steps=8000 agent.epsilon.hold_steps=30",
 )
-ORTHOGONAL = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * 3)[
-    :, 1:
-]  # A Hadamard matrix, less its constant.
+# A Hadamard matrix, less its constant column.
+ORTHOGONAL = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * 3)[:, 1:]
 
 
 def design(game: str, count: int) -> np.ndarray:
