@@ -27,7 +27,7 @@ STICKY_STEPS, LONG_STEPS = 500_000, 3_000_000
 
 def running_mean(score: np.ndarray, window: int = IN_A_ROW) -> np.ndarray:
     """Of each game and those before it. NaN until there are enough."""
-    sums = np.convolve(score, np.ones(window))[: len(score)]
+    sums = np.convolve([*score, 0], np.ones(window))[: len(score)]  # NumPy refuses an empty array.
     return np.where(np.arange(len(score)) >= window - 1, sums / window, np.nan)
 
 
@@ -39,12 +39,12 @@ def solved_at(run: Run, wanted: float = SOLVED, window: int = IN_A_ROW) -> tuple
 
 
 def solve_pong(folder: Path, *overrides: str) -> Run:
-    """A real run, which ends once it has solved the game."""
+    """A real run, which ends once it has solved the game or its time is up."""
 
     def is_solved(progress: Any) -> bool:
         return "episode/return" in progress.metrics and bool(solved_at(Run(folder)))
 
-    budget = "steps=10M", f"minutes={2 * MINUTES}"
+    budget = "steps=10M", f"minutes={MINUTES}"
     return train_quietly(*PONG, *overrides, *budget, run_dir=folder, callbacks=[is_solved])
 
 
@@ -69,7 +69,8 @@ def peer_games() -> list[tuple[int, float, float]]:
 
 
 def print_times(name: object, times: Iterable[float], steps: str = "") -> None:
-    print_row(name, *(f"{seconds:.0f}" if seconds < np.inf else "never" for seconds in times), steps)
+    missed = f"over {MINUTES * 60}"
+    print_row(name, *(f"{seconds:.0f}" if seconds < np.inf else missed for seconds in times), steps)
 
 
 def pong(options: argparse.Namespace) -> None:
@@ -158,7 +159,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (pong, sticky, long)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[40, 41, 42, 43, 44])
+    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(40, 48)))
     parser.add_argument("--games", nargs="+", default=STICKY_GAMES)
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--runs", type=Path, default=Path("runs/swift"))
